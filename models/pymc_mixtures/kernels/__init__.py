@@ -1,0 +1,1 @@
+"""Numba code that knows no family: the data pass, sweeps, jumps and EM."""

@@ -1,0 +1,170 @@
+"""How functions are compiled, cached on disk, and handed to one another.
+
+The engine calls a family's or a prior's functions through their addresses. Its own machine
+code is therefore the same for every model, is compiled once, and is found in the disk cache
+whichever families a later process uses.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+from numba import types
+from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+type Record = Any
+
+VECTOR = types.float64[::1]
+MATRIX = types.float64[:, ::1]
+GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
+
+# Callers own all memory, so there is no reference counting to slow short calls down.
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
+
+_SHARED_SOURCE = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()
+
+
+class _SharedSourceCache(FunctionCache):
+    """Numba watches only a function's own file, but code from this folder is inlined too."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, str]:
+        return super()._index_key(sig, codegen), _SHARED_SOURCE
+
+
+def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    dispatcher = numba.njit(**options)(function)
+    dispatcher._cache = _SharedSourceCache(function)
+    return dispatcher
+
+
+def helper[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that only compiled code calls."""
+    return cast(F, numba.njit(**_INNER_OPTIONS)(function))
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """Compile a helper into its callers, so that their loops still vectorise."""
+    return cast(F, numba.njit(**_INNER_OPTIONS, forceinline=True)(function))
+
+
+def viewing[F: Callable[..., Any]](function: F) -> F:
+    """Compile a helper that returns a view, which Numba allows only with reference counting."""
+    return cast(F, numba.njit(**_INNER_OPTIONS | {"_nrt": True}, forceinline=True)(function))
+
+
+def summing[F: Callable[..., Any]](function: F) -> F:
+    """Compile a helper whose sums may be reordered, which lets them vectorise."""
+    options = _INNER_OPTIONS | {"fastmath": {"contract", "reassoc"}}
+    return cast(F, numba.njit(**options, forceinline=True)(function))
+
+
+def entry[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that Python calls, from any thread."""
+    return cast(F, _cached(function, _OPTIONS | {"nogil": True, "_nrt": True}))
+
+
+class Kernel:
+    """A function of a fixed signature, compiled when its address is first needed."""
+
+    def __init__(self, function: Callable[..., Any], signature: Any) -> None:
+        self._function = function
+        self._signature = signature
+        self.__module__ = function.__module__
+
+    def __reduce__(self) -> str:
+        # By name, since an address means nothing in another process.
+        return self._function.__qualname__
+
+    @cached_property
+    def address(self) -> int:
+        """Where the machine code starts in this process."""
+        self._dispatcher = _cached(self._function, _INNER_OPTIONS)  # owns that code
+        self._dispatcher.compile(self._signature)
+        compiled = self._dispatcher.overloads[self._signature.args]
+        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
+def interface(signature: Any) -> tuple[Callable[[Callable[..., Any]], Kernel], Any]:
+    """Return a decorator for kernels of one signature, and ``call(address, arguments)``."""
+
+    def decorate(function: Callable[..., Any]) -> Kernel:
+        return Kernel(function, signature)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        convention = context.call_conv
+        function_type = convention.get_function_type(signature.return_type, signature.args)
+        status, result = convention.call_function(
+            builder,
+            builder.inttoptr(values[0], function_type.as_pointer()),
+            signature.return_type,
+            signature.args,
+            cgutils.unpack_tuple(builder, values[1]),
+        )
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    @intrinsic
+    def call(_: Any, address: Any, arguments: Any) -> Any:
+        return signature.return_type(types.int64, types.Tuple(signature.args)), generate
+
+    return decorate, call
+
+
+def _view(dtype: Any, ndim: int, *arguments: Any) -> Any:
+    view_type = types.Array(dtype, ndim, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        memory, offset, *shape = values
+        source = context.make_array(signature.args[0])(context, builder, memory)
+        view = context.make_array(view_type)(context, builder)
+        item = context.get_constant(types.intp, dtype.bitwidth // 8)
+        strides = [builder.mul(item, shape[1]), item] if ndim == 2 else [item]
+        data = builder.gep(source.data, [offset])
+        populate_array(view, data, shape, strides, itemsize=item, meminfo=None)
+        return view._getvalue()
+
+    return view_type(*arguments, *[types.intp] * (1 + ndim)), generate
+
+
+@intrinsic
+def vector_at(_: Any, memory: Any, offset: Any, size: Any) -> Any:
+    """View ``size`` numbers of a contiguous array, from its ``offset``-th on."""
+    return _view(memory.dtype, 1, memory)
+
+
+@intrinsic
+def matrix_at(_: Any, memory: Any, offset: Any, rows: Any, columns: Any) -> Any:
+    """View part of a contiguous array as a matrix, at less cost than slice and reshape."""
+    return _view(memory.dtype, 2, memory)
+
+
+@inlined
+def copy_into(target: Array, source: Array) -> None:
+    """Copy a vector without the overlap check, and the allocation, of slice assignment."""
+    for i in range(source.size):
+        target[i] = source[i]
+
+
+@inlined
+def fill(target: Array, value: float) -> None:
+    """Set every element of a contiguous array."""
+    flat = vector_at(target, 0, target.size)
+    for i in range(flat.size):
+        flat[i] = value

@@ -1,0 +1,71 @@
+"""Maps between free real coordinates and each kind of parameter."""
+
+import math
+
+import numpy as np
+
+from pymc_mixtures.kernels.interfaces import constrain_kernel, unconstrain_kernel
+from pymc_mixtures.kernels.jit import Array, inlined
+
+
+@constrain_kernel
+def constrain_interval(free: Array, value: Array, lower: float, upper: float) -> float:
+    """Use the identity, a log or a logit, according to which bounds are finite."""
+    log_jacobian = 0.0
+    for i in range(value.size):
+        if lower == -np.inf:
+            value[i] = free[i]
+        elif upper == np.inf:
+            value[i] = lower + math.exp(free[i])
+            log_jacobian += free[i]
+        else:
+            value[i] = lower + (upper - lower) / (1.0 + math.exp(-free[i]))
+            size = abs(free[i])
+            log_jacobian += math.log(upper - lower) - size - 2.0 * math.log1p(math.exp(-size))
+    return log_jacobian
+
+
+@unconstrain_kernel
+def unconstrain_interval(value: Array, free: Array, lower: float, upper: float) -> None:
+    """Invert `constrain_interval`."""
+    for i in range(value.size):
+        if lower == -np.inf:
+            free[i] = value[i]
+        elif upper == np.inf:
+            free[i] = math.log(value[i] - lower)
+        else:
+            free[i] = math.log((value[i] - lower) / (upper - value[i]))
+
+
+@inlined
+def normalise_logs(logs: Array) -> None:
+    """Shift logarithms so that their exponentials sum to one."""
+    peak = -np.inf
+    for value in logs:
+        peak = max(peak, value)
+    total = 0.0
+    for value in logs:
+        total += math.exp(value - peak)
+    shift = peak + math.log(total)
+    for i in range(logs.size):
+        logs[i] -= shift
+
+
+@constrain_kernel
+def constrain_simplex(free: Array, value: Array, lower: float, upper: float) -> float:
+    """Turn log odds against the last entry into log probabilities, which cannot underflow."""
+    for i in range(free.size):
+        value[i] = free[i]
+    value[free.size] = 0.0
+    normalise_logs(value)
+    log_jacobian = 0.0
+    for log_probability in value:
+        log_jacobian += log_probability
+    return log_jacobian
+
+
+@unconstrain_kernel
+def unconstrain_simplex(value: Array, free: Array, lower: float, upper: float) -> None:
+    """Invert `constrain_simplex`."""
+    for i in range(free.size):
+        free[i] = value[i] - value[free.size]

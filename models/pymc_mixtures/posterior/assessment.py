@@ -1,0 +1,83 @@
+"""What happens to every engine's draws: relabel first, then diagnose."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pymc as pm
+
+from pymc_mixtures.draws import Draws
+from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.posterior.components import component_problems
+from pymc_mixtures.posterior.diagnostics import Diagnostics, Mixing, divergence_problems
+from pymc_mixtures.posterior.relabelling import SOURCE, relabelled
+from pymc_mixtures.spec import Spec
+from pymc_mixtures.symbolic import INTERPRETED
+
+
+@dataclass(frozen=True)
+class Assessor:
+    """``classes`` groups the components to relabel; None leaves the labels as they are."""
+
+    model: pm.Model
+    spec: Spec | None
+    classes: Array | None
+    advice: str
+
+    def __call__(self, draws: Draws) -> tuple[Draws, Diagnostics]:
+        """Return the relabelled draws and the verdict on them."""
+        if self.spec is not None and self.classes is not None:
+            values = self.spec.observations.values
+            draws = self._recomputed(relabelled(draws, self.spec.layout, values, self.classes))
+        free = [rv.name for rv in self.model.free_RVs if rv.name in draws.posterior]
+        checked = [name for name in free if name != "z"] or free
+        mixing = Mixing({name: draws.posterior[name] for name in checked})
+        divergences = int(np.sum(draws.stats.get("diverging", 0)))
+        problems = [
+            *mixing.problems(draws.stats["lp"], self.advice),
+            *divergence_problems(divergences),
+        ]
+        if self.spec is not None:
+            layout, values = self.spec.layout, self.spec.observations.values
+            problems += component_problems(layout, values, draws.parameters(layout))
+        switched = _switched_share(draws.stats[SOURCE]) if SOURCE in draws.stats else 0.0
+        return draws, Diagnostics(
+            tuple(problems),
+            tuple(self._notes(switched)),
+            float(mixing.rhat.max()),
+            float(mixing.ess.min()),
+            divergences,
+            label_switching=switched > 0,
+        )
+
+    def _recomputed(self, draws: Draws) -> Draws:
+        """Make Deterministics, such as mu[1] - mu[0], follow the new labels."""
+        source = draws.stats[SOURCE]
+        derived = [v.name for v in self.model.deterministics if v.name in draws.posterior]
+        if not derived or (source == np.arange(source.shape[-1])).all():
+            return draws
+        fresh = pm.compute_deterministics(
+            draws.dataset(draws.posterior),
+            var_names=derived,
+            model=self.model,
+            progressbar=False,
+            compile_kwargs={"mode": INTERPRETED},
+        )
+        return replace(draws, posterior=draws.posterior | {n: fresh[n].values for n in derived})
+
+    def _notes(self, switched: float) -> Iterator[str]:
+        if switched:
+            yield f"Label switching was repaired: {switched:.2%} of the draws had other labels."
+        if self.spec is None:
+            yield "The model is not a factory's, so its draws were not relabelled."
+        elif self.classes is not None and self.classes.any():
+            yield (
+                "The model treats components differently, so only those that it treats alike "
+                "were relabelled or sorted."
+            )
+
+
+def _switched_share(source: Array) -> float:
+    """Return the share of draws whose labelling was not the most common one."""
+    orders = np.ascontiguousarray(source).view(f"V{source.shape[-1]}")
+    return float(1 - np.unique(orders, return_counts=True)[1].max() / orders.size)

@@ -1,0 +1,223 @@
+"""The result of sampling a mixture."""
+
+import os
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import arviz_stats
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+from arviz_stats.utils import ELPDDataLOO
+
+from pymc_mixtures.draws import SAMPLE_DIMS, Draws
+from pymc_mixtures.errors import MixtureWarning
+from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.layout import COMPONENT
+from pymc_mixtures.observations import Observations, new_observations
+from pymc_mixtures.posterior import prediction, storage
+from pymc_mixtures.posterior.diagnostics import Diagnostics
+from pymc_mixtures.posterior.record import MixtureRecord
+from pymc_mixtures.simulation import Seed, Simulation, simulate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class MixtureFit:
+    """A relabelled and diagnosed posterior, as returned by `sample` and `load`.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        The draws, for ArviZ.
+    engine : str
+        ``"compiled"``, ``"gibbs"`` or ``"nuts"``.
+    diagnostics : Diagnostics
+        With ``.converged`` and ``.problems``.
+    model : pymc.Model or None
+        The model that was sampled; None after `load`.
+
+    Examples
+    --------
+    >>> y = pmm.load_dataset("faithful")["waiting"]
+    >>> fit = pmm.sample(pmm.marginal_mixture(y, k=2), random_seed=1, progressbar=False)
+    >>> fit.predict([50, 90])
+    array([0, 1])
+    """
+
+    def __init__(
+        self,
+        idata: xr.DataTree,
+        engine: str,
+        diagnostics: Diagnostics,
+        mixture: MixtureRecord | None,
+        model: pm.Model | None = None,
+    ) -> None:
+        self.idata, self.engine, self.diagnostics, self.model = idata, engine, diagnostics, model
+        self._mixture = mixture
+
+    @property
+    def mixture(self) -> MixtureRecord:
+        """The mixture's structure and training data."""
+        if self._mixture is None:
+            raise ValueError(
+                "This fit's model did not come from marginal_mixture or latent_mixture, so its "
+                "components are unknown. Use summary(), diagnostics and idata."
+            )
+        return self._mixture
+
+    def parameters(self) -> dict[str, Array]:
+        """Return the weights and the components' parameters, all chains' draws on one axis."""
+        return Draws.from_tree(self.idata).parameters(self.mixture.layout)
+
+    def _states(self) -> Array:
+        return self.mixture.layout.pack(self.parameters())
+
+    def _rows(self, data: Any) -> Observations:
+        training = self.mixture.observations
+        return training if data is None else new_observations(data, training.columns)
+
+    def summary(self, **options: Any) -> pd.DataFrame:
+        """Return ArviZ's summary, unrounded. ``options`` go to `arviz.summary`."""
+        names = [name for name in self.idata["posterior"].data_vars if name != "z"]
+        with np.errstate(invalid="ignore", divide="ignore"):  # R-hat of a constant
+            return arviz_stats.summary(
+                self.idata, **{"var_names": names, "round_to": "none"} | options
+            )
+
+    def _memberships(self, data: Any) -> tuple[Observations, Array]:
+        rows, layout = self._rows(data), self.mixture.layout
+        if data is None and self.mixture.z_has_other_evidence:
+            z = self.idata["posterior"]["z"].values
+            return rows, np.column_stack([(z == j).mean(axis=(0, 1)) for j in range(layout.k)])
+        return rows, prediction.memberships(layout, rows, self._states())
+
+    def predict_proba(self, data: Any = None) -> Any:
+        """Return Pr(z = j | y) = w_j f_j(y) / sum_k w_k f_k(y), averaged over the posterior.
+
+        Parameters
+        ----------
+        data : list, array, Series or DataFrame, optional
+            New rows; the training rows by default.
+
+        Returns
+        -------
+        array or DataFrame
+            Rows by components. pandas data give a DataFrame with their index.
+        """
+        rows, members = self._memberships(data)
+        return rows.per_row(members, COMPONENT)
+
+    def predict(self, data: Any = None) -> Any:
+        """Return each row's most probable component. See `predict_proba`."""
+        rows, members = self._memberships(data)
+        return rows.per_row(members.argmax(axis=1), COMPONENT)
+
+    def log_density(self, data: Any = None) -> Any:
+        """Return the log posterior-predictive density of each row. See `predict_proba`."""
+        rows = self._rows(data)
+        densities = prediction.log_density(self.mixture.layout, rows.values, self._states())
+        return rows.per_row(densities, "log_density")
+
+    def log_likelihood(self) -> xr.DataArray:
+        """Return the log-likelihood of each training row under each draw, ``z`` summed out.
+
+        It takes 8 bytes for each row and draw, so it is not kept in ``idata``; `loo` does
+        without it.
+        """
+        mixture, posterior = self.mixture, self.idata["posterior"]
+        values = prediction.pointwise_log_likelihood(
+            mixture.layout, mixture.observations.values, self._states()
+        )
+        coords = {dim: posterior[dim].values for dim in SAMPLE_DIMS}
+        coords["obs"] = np.arange(mixture.observations.n)
+        return xr.DataArray(values.reshape(*map(len, coords.values())), coords, name="y")
+
+    def loo(self) -> ELPDDataLOO:
+        """Return ArviZ's leave-one-out cross-validation, with ``z`` summed out in both forms."""
+        mixture, states = self.mixture, self._states()
+        if mixture.z_has_other_evidence:
+            raise ValueError(
+                "Terms added to this model depend on z, so it cannot be summed out of y alone."
+            )
+        relative_ess = float(np.clip(self.diagnostics.min_ess / len(states), 0.01, 1.0))
+        result = prediction.loo(mixture.layout, mixture.observations.values, states, relative_ess)
+        if result.warning:
+            warnings.warn(
+                f"{int((result.pareto_k > result.good_k).sum())} rows have a Pareto k above "
+                f"{result.good_k:.2f}. They weigh heavily on the fit, so LOO is unreliable there.",
+                MixtureWarning,
+                stacklevel=2,
+            )
+        return result
+
+    def simulate(
+        self, size: int | None = None, random_seed: Seed = None, *, return_z: bool = False
+    ) -> Array | Simulation:
+        """Draw fresh rows from the posterior predictive distribution.
+
+        Parameters
+        ----------
+        size : int, optional
+            The number of rows; as many as the training data by default.
+        random_seed : int or numpy.random.Generator, optional
+        return_z : bool, default False
+            Return the pair ``(y, z)``, with each row's component.
+        """
+        size = self.mixture.observations.n if size is None else size
+        simulation = simulate(self.mixture.layout, self.parameters(), size, random_seed)
+        return simulation if return_z else simulation.y
+
+    def plot(self, ax: "Axes | None" = None, *, ci_prob: float = 0.89) -> "Figure":
+        """Plot the data with the components, the mixture's density and its credible band."""
+        from pymc_mixtures.plots.density import plot_density  # matplotlib is slow to import
+
+        return plot_density(self.mixture, self.parameters(), ax, ci_prob)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to one netCDF file, which `load` reads. A failed save changes nothing."""
+        storage.write(
+            storage.Contents(self.idata, self.engine, self.diagnostics, self._mixture), path
+        )
+
+    def __repr__(self) -> str:
+        sizes = self.idata["posterior"].sizes
+        table = self.summary(kind="stats")
+        return "\n".join(
+            [
+                f"MixtureFit: {self._mixture or 'a PyMC model'}",
+                f"{sizes['chain']} chains of {sizes['draw']:,} draws by the {self.engine} engine",
+                repr(self.diagnostics),
+                "",
+                _to_precision(table).to_string(max_rows=60),
+            ]
+        )
+
+
+def _to_precision(table: pd.DataFrame) -> pd.DataFrame:
+    """Write each row to the second significant digit of its standard deviation."""
+
+    def formatted(row: pd.Series) -> pd.Series:
+        last = np.floor(np.log10(row["sd"])) - 1 if 0 < row["sd"] < np.inf else -3
+        if -6 <= last <= 3:
+            return row.map(lambda value: f"{value:.{max(0, -int(last))}f}")
+        digits = np.clip(np.floor(np.log10(row.abs().clip(lower=1e-300))) - last, 1, 15)
+        return row.combine(digits, lambda value, places: f"{value:.{int(places)}e}")
+
+    return table.apply(formatted, axis="columns")
+
+
+def load(path: str | os.PathLike[str]) -> MixtureFit:
+    """Read a fit written by `MixtureFit.save`. The file holds data only; no code is run.
+
+    Examples
+    --------
+    >>> y = pmm.load_dataset("faithful")["waiting"]
+    >>> pmm.sample(pmm.marginal_mixture(y, k=2), progressbar=False).save("faithful.nc")
+    >>> pmm.load("faithful.nc").predict([50, 90])
+    array([0, 1])
+    """
+    return MixtureFit(*storage.read(path))

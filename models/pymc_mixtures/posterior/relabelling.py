@@ -1,0 +1,98 @@
+"""Undoing label switching, by Stephens's (2000) algorithm.
+
+Each draw's components are matched to labels so that its memberships are as close as possible,
+in Kullback-Leibler divergence, to their average over all draws. That needs no parameter to
+separate the components, and it is the labelling under which averaged memberships are sharpest.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from pymc_mixtures.draws import Draws
+from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.layout import COMPONENT, Layout
+from pymc_mixtures.likelihood import Likelihood
+from pymc_mixtures.symmetry import permute_all, sort_within
+
+SOURCE = "source_component"
+
+_ROWS = 96
+_LEAST_ROWS_PER_COMPONENT = 8
+_MOST_ITERATIONS = 20
+_CHUNK_CELLS = 20_000_000
+
+
+def _telling_rows(layout: Layout, values: Array, pivot: Array) -> Likelihood:
+    """Choose a few rows from each of the pivot's clusters, weighted to stand for the rest."""
+    if len(values) <= _ROWS:
+        return Likelihood(layout, values)
+    clusters = Likelihood(layout, values).memberships(pivot[None])[0].argmax(axis=0)
+    quota = max(_ROWS // layout.k, _LEAST_ROWS_PER_COMPONENT)
+    rows, counts = [], []
+    for cluster in np.unique(clusters):
+        members = np.flatnonzero(clusters == cluster)
+        members = members[np.argsort(values[members, 0])]
+        taken = min(quota, members.size)
+        rows.append(members[((np.arange(taken) + 0.5) * members.size / taken).astype(int)])
+        counts.append(np.full(taken, members.size / taken))
+    return Likelihood(layout, values[np.concatenate(rows)], np.concatenate(counts))
+
+
+def best_assignments(scores: Array) -> Array:
+    """Return, for each ``scores[draw, component, label]``, the best component for each label."""
+    labels = scores.argmax(axis=2)
+    order = np.argsort(labels, axis=1)
+    # Where every component prefers a different label, that is the optimum already.
+    contested = (np.take_along_axis(labels, order, axis=1) != np.arange(labels.shape[1])).any(1)
+    for draw in np.flatnonzero(contested):
+        order[draw] = linear_sum_assignment(scores[draw].T, maximize=True)[1]
+    return order
+
+
+def stephens(layout: Layout, values: Array, states: Array, pivot: int, classes: Array) -> Array:
+    """Return ``order[draw, label]``, the component of each draw that takes each label.
+
+    Components move only within ``classes``. Labels start as those of draw ``pivot``.
+    """
+    k, n_draws = layout.k, len(states)
+    order = np.tile(np.arange(k), (n_draws, 1))
+    if len(set(classes)) == k:
+        return order
+    likelihood = _telling_rows(layout, values, states[pivot])
+    chunks = np.array_split(np.arange(n_draws), 1 + n_draws * k * likelihood.n // _CHUNK_CELLS)
+    # Memberships are kept between iterations when they fit in one chunk.
+    kept = likelihood.memberships(states) if len(chunks) == 1 else None
+    forbidden = np.where(classes[:, None] == classes, 0.0, -np.inf)
+    summed = likelihood.memberships(states[pivot][None])[0].astype(float)
+    for iteration in range(_MOST_ITERATIONS):
+        log_average = np.log(summed / summed.sum(axis=0) + 1e-6).astype(np.float32)
+        summed, previous = np.zeros_like(summed), order.copy()
+        for chunk in chunks:
+            members = likelihood.memberships(states[chunk]) if kept is None else kept
+            flat = members.reshape(-1, likelihood.n)
+            scores = (flat @ log_average.T).reshape(-1, k, k)
+            order[chunk] = best_assignments(scores + forbidden)
+            takes = order[chunk].T[:, :, None] == np.arange(k)
+            summed += takes.reshape(k, -1).astype(np.float32) @ flat
+        if iteration and (order != previous).any(axis=1).mean() < 1e-3:
+            break
+    return order
+
+
+def relabelled(draws: Draws, layout: Layout, values: Array, classes: Array) -> Draws:
+    """Align all draws, and put the members of each class in ascending location.
+
+    ``stats["source_component"]`` records which of the sampler's components each label took.
+    """
+    parameters, log_posterior = draws.parameters(layout), draws.stats["lp"]
+    order = stephens(layout, values, layout.pack(parameters), int(log_posterior.argmax()), classes)
+    locations = np.take_along_axis(layout.locations(parameters), order, axis=1).mean(axis=0)
+    order = order[:, sort_within(classes, locations)].reshape(*log_posterior.shape, -1)
+    return replace(
+        draws,
+        posterior=permute_all(draws.posterior, draws.dims, COMPONENT, order),
+        stats=draws.stats | {SOURCE: order.astype(np.int8)},
+        dims=draws.dims | {SOURCE: (COMPONENT,)},
+    )

@@ -1,0 +1,153 @@
+"""A fit as one netCDF file: ArviZ's groups, and a JSON header for the rest."""
+
+import io
+import json
+import os
+import uuid
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_mixtures.families import as_family
+from pymc_mixtures.layout import Layout
+from pymc_mixtures.observations import Observations
+from pymc_mixtures.posterior.diagnostics import Diagnostics, Problem
+from pymc_mixtures.posterior.record import MixtureRecord
+from pymc_mixtures.spec import Ordering
+
+FORMAT_VERSION = 1
+_VERSION = "pymc_mixtures_format"
+_HEADER = "pymc_mixtures_header"
+_INDEX = "row_labels"
+
+
+class Contents(NamedTuple):
+    """Everything in a saved fit."""
+
+    idata: xr.DataTree
+    engine: str
+    diagnostics: Diagnostics
+    mixture: MixtureRecord | None
+
+
+def _index_bytes(index: pd.Index) -> xr.Dataset:
+    """Encode row labels as Parquet, which keeps time zones, categories and levels."""
+    if index.dtype == object and index.nlevels == 1 and "mixed" in index.inferred_type:
+        index = index.astype(str)
+    frame = pd.DataFrame(index=index.set_names([None] * index.nlevels))
+    return xr.Dataset({"parquet": ("byte", np.frombuffer(frame.to_parquet(index=True), np.uint8))})
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.number) else str(value)
+
+
+def _label(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _describe(mixture: MixtureRecord) -> dict[str, Any]:
+    layout, rows = mixture.layout, mixture.observations
+    return {
+        "form": mixture.form,
+        "k": layout.k,
+        "family": layout.family.name,
+        "shared": layout.shared,
+        "columns": rows.columns,
+        "index_names": list(rows.index.names),
+        "labelled": rows.labelled,
+        "ordering": mixture.ordering,
+        "priors": mixture.priors,
+        "modified": mixture.modified,
+        "z_has_other_evidence": mixture.z_has_other_evidence,
+    }
+
+
+def _restore(header: dict[str, Any], tree: xr.DataTree) -> MixtureRecord:
+    values = tree["observed_data"]["y"].values
+    index = pd.RangeIndex(len(values))
+    if _INDEX in tree:
+        index = pd.read_parquet(io.BytesIO(tree[_INDEX]["parquet"].values.tobytes())).index
+    return MixtureRecord(
+        header["form"],
+        Layout(header["k"], as_family(header["family"]), tuple(header["shared"])),
+        Observations(
+            values.reshape(len(values), -1),
+            tuple(map(_label, header["columns"])),
+            index.set_names([_label(name) for name in header["index_names"]]),
+            header["labelled"],
+        ),
+        header["ordering"] and Ordering(*header["ordering"]),
+        header["priors"],
+        header["modified"],
+        header["z_has_other_evidence"],
+    )
+
+
+def _storable(attrs: dict[Any, Any]) -> dict[Any, Any]:
+    """NetCDF attributes cannot be booleans, None or dicts, which ArviZ and users may add."""
+    return {
+        name: json.dumps(value, default=_plain) if isinstance(value, bool | dict | None) else value
+        for name, value in attrs.items()
+    }
+
+
+def write(contents: Contents, path: str | os.PathLike[str]) -> None:
+    """Write the file whole or not at all."""
+    path, (idata, engine, diagnostics, mixture) = Path(path).expanduser(), contents
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save to {path}: the folder {path.parent} does not exist.")
+    tree = idata.copy()
+    for node in tree.subtree:
+        node.attrs = _storable(node.attrs)
+    header = {
+        "engine": engine,
+        "diagnostics": asdict(diagnostics),
+        "mixture": mixture and _describe(mixture),
+    }
+    tree.attrs |= {_VERSION: FORMAT_VERSION, _HEADER: json.dumps(header, default=_plain)}
+    if mixture and not mixture.observations.index.equals(pd.RangeIndex(mixture.observations.n)):
+        tree[_INDEX] = _index_bytes(mixture.observations.index)
+    has_z = "z" in tree["posterior"]
+    encoding = {"/posterior": {"z": {"zlib": True, "complevel": 1}}} if has_z else None
+    path = path.resolve()
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        tree.to_netcdf(partial, engine="h5netcdf", encoding=encoding)
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> Contents:
+    """Read a file into memory and close it."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    try:
+        tree = xr.load_datatree(path, engine="h5netcdf")
+    except (OSError, ValueError, KeyError) as error:
+        raise ValueError(f"{path} is not a saved fit, or it is cut short or damaged.") from error
+    if _VERSION not in tree.attrs:
+        raise ValueError(f"{path} is a netCDF file, but not a fit saved by pymc-mixtures.")
+    if (version := tree.attrs.pop(_VERSION)) != FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this release reads version "
+            f"{FORMAT_VERSION}. Upgrade pymc-mixtures."
+        )
+    try:
+        header = json.loads(tree.attrs.pop(_HEADER))
+        found = header["diagnostics"]
+        found["problems"] = tuple(Problem(**problem) for problem in found["problems"])
+        found["notes"] = tuple(found["notes"])
+        mixture = header["mixture"] and _restore(header["mixture"], tree)
+        tree = tree.drop_nodes(_INDEX, errors="ignore")
+        return Contents(tree, header["engine"], Diagnostics(**found), mixture)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: its header does not describe a fit.") from error

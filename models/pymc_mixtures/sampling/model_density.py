@@ -1,0 +1,59 @@
+"""Questions about a changed model that only its own density can answer."""
+
+from itertools import combinations
+
+import numpy as np
+import pymc as pm
+from pymc.initial_point import make_initial_point_fn
+from pymc.model.transform.conditioning import remove_value_transforms
+
+from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.layout import COMPONENT
+from pymc_mixtures.sampling.initvals import Point
+from pymc_mixtures.symbolic import INTERPRETED
+from pymc_mixtures.symmetry import permute_all, symmetry_classes
+
+
+class ModelDensity:
+    """A model's joint log density at points in the variables' own units."""
+
+    def __init__(self, model: pm.Model, k: int) -> None:
+        self.k = k
+        self._logp = remove_value_transforms(model).compile_logp(mode=INTERPRETED)
+        self._defaults = make_initial_point_fn(model=model, return_transformed=False)(0)
+        self._dims = {name: tuple(model.named_vars_to_dims.get(name, ())) for name in self._defaults}
+
+    def __call__(self, point: Point) -> float:
+        """Evaluate a point; variables left out stand at the model's own starting values."""
+        full = {
+            name: np.asarray(point.get(name, default), default.dtype)
+            for name, default in self._defaults.items()
+        }
+        with np.errstate(all="ignore"):
+            return float(np.nan_to_num(self._logp(full), nan=-np.inf, neginf=-np.inf))
+
+    def _traded(self, point: Point, first: int, second: int) -> Point:
+        order = np.arange(self.k)
+        order[[first, second]] = second, first
+        return permute_all(point, self._dims, COMPONENT, order)
+
+    def best_labelling(self, point: Point) -> Point:
+        """Trade labels for as long as the density rises."""
+        height, rising = self(point), True
+        while rising:
+            rising = False
+            for first, second in combinations(range(self.k), 2):
+                traded = self._traded(point, first, second)
+                if (new_height := self(traded)) > height + 1e-6:
+                    point, height, rising = traded, new_height, True
+        return point
+
+    def classes(self, points: list[Point]) -> Array:
+        """Group the components that can trade labels at every one of these points."""
+        heights = [self(point) for point in points]
+
+        def alike(first: int, second: int) -> bool:
+            traded = [self(self._traded(point, first, second)) for point in points]
+            return np.allclose(heights, traded, rtol=1e-11, atol=1e-7)
+
+        return symmetry_classes(self.k, alike)

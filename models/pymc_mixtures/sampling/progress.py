@@ -1,0 +1,60 @@
+"""One progress bar for all stages of a fit."""
+
+import sys
+from contextlib import ExitStack
+from typing import Any, Self
+
+from numba.core import event
+from tqdm import tqdm
+
+_COUNTED = "{desc}: {percentage:3.0f}%|{bar:24}| {n_fmt}/{total_fmt} draws [{elapsed}<{remaining}]"
+_UNCOUNTED = "{desc}..."
+_COMPILING = "compiling (kept for later runs)"
+
+
+class Progress(event.Listener):
+    """A line of text, which terminals and notebooks both redraw without any widget."""
+
+    def __init__(self, shown: bool) -> None:
+        self.shown = shown
+        self._stage = ""
+        self._compilations = 0
+        self._exit = ExitStack()
+
+    def __enter__(self) -> Self:
+        # Notebooks paint standard error red.
+        stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+        self._bar = self._exit.enter_context(
+            tqdm(desc="starting", bar_format=_UNCOUNTED, file=stream, disable=not self.shown)
+        )
+        if self.shown:
+            self._exit.enter_context(event.install_listener("numba:compile", self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exit.close()
+
+    def begin(self, stage: str, total: int | None = None) -> None:
+        """Start a stage, of ``total`` draws if it has any."""
+        if self.shown:
+            self._stage = stage
+            self._bar.bar_format = _COUNTED if total else _UNCOUNTED
+            self._bar.set_description_str(stage, refresh=False)
+            self._bar.reset(total)
+
+    def reach(self, done: int) -> None:
+        """Report how many draws of this stage are done."""
+        if self.shown:
+            if not self._compilations:
+                self._bar.set_description_str(self._stage, refresh=False)
+            self._bar.update(done - self._bar.n)
+
+    def on_start(self, _: Any) -> None:
+        """Numba calls this when it has to compile, and not when it reads its cache."""
+        self._compilations += 1
+        if self._bar.desc != _COMPILING:
+            self._bar.set_description_str(_COMPILING)
+
+    def on_end(self, _: Any) -> None:
+        """Numba calls this when it has compiled a function."""
+        self._compilations -= 1
