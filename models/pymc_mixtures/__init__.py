@@ -4,9 +4,25 @@ from importlib.metadata import version
 
 from pymc_mixtures import families
 from pymc_mixtures.datasets import load_dataset
+from pymc_mixtures.distribution import MixtureDistribution
 from pymc_mixtures.errors import DataError, MixtureWarning
 from pymc_mixtures.factories import latent_mixture, marginal_mixture
 from pymc_mixtures.fitting import sample
 from pymc_mixtures.posterior.fit import MixtureFit, load
+from pymc_mixtures.selection.forms import compare_forms
+
+__all__ = [
+    "DataError",
+    "MixtureDistribution",
+    "MixtureFit",
+    "MixtureWarning",
+    "compare_forms",
+    "families",
+    "latent_mixture",
+    "load",
+    "load_dataset",
+    "marginal_mixture",
+    "sample",
+]
 
 __version__ = version("pymc-mixtures")

@@ -31,7 +31,8 @@ class Draws:
     def from_tree(cls, tree: xr.DataTree) -> "Draws":
         """Take the arrays out of an ArviZ tree."""
         arrays: dict[str, dict[str, Array]] = {}
-        dims, coords = {}, {}
+        dims: dict[str, tuple[str, ...]] = {}
+        coords: dict[str, Any] = {}
         for group in ("posterior", "sample_stats", "observed_data", "constant_data"):
             dataset = tree[group].to_dataset() if group in tree else xr.Dataset()
             arrays[group] = {str(name): array.values for name, array in dataset.items()}

@@ -98,7 +98,7 @@ def latent_mixture(
         y, w, theta = _data_and_parameters(spec)
         z = pm.Categorical("z", w, dims=OBS)
         own = {name: x if name in spec.layout.shared else x[z] for name, x in theta.items()}
-        rows = spec.layout.family.distribution(**own, shape=y.shape)
+        rows = spec.layout.family.distribution(**own, shape=(model.dim_lengths[OBS],))
         model.register_rv(rows, "y", observed=y, dims=OBS)
     return attach(spec, model)
 
@@ -107,7 +107,9 @@ def _data_and_parameters(
     spec: Spec,
 ) -> tuple[TensorVariable, TensorVariable, dict[str, TensorVariable]]:
     """Add to the current model what the forms have in common: y's data, w and theta."""
-    pm.modelcontext(None).add_coord(COMPONENT, range(spec.layout.k))
+    model = pm.modelcontext(None)
+    model.add_coord(COMPONENT, range(spec.layout.k))
+    model.add_coord(OBS, length=spec.observations.n)  # no labels, so set_data can resize it
     y = pm.Data(DATA, spec.observations.values[:, 0], dims=OBS)
     theta = {name: _parameter(spec, variable) for name, variable in spec.layout.variables.items()}
     return y, theta.pop(WEIGHTS), theta
@@ -129,7 +131,11 @@ def _parameter(spec: Spec, variable: Variable) -> TensorVariable:
             OrderedSimplex(k) if name == WEIGHTS else ordered_transform(lower, upper, descending)
         )
     else:
-        transform = pm.distributions.transforms.simplex if name == WEIGHTS else bounded_transform(lower, upper)
+        transform = (
+            pm.distributions.transforms.simplex
+            if name == WEIGHTS
+            else bounded_transform(lower, upper)
+        )
     return pm.modelcontext(None).register_rv(
         dist, name, dims=variable.dims or None, default_transform=transform
     )

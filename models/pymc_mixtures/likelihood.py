@@ -28,6 +28,11 @@ class Likelihood:
             prepared.append(columns)
         self.rows = kernels.Rows.from_columns(np.concatenate(prepared), counts)
 
+    @property
+    def work(self) -> int:
+        """Roughly what one pass costs, in evaluations of one Normal on one row."""
+        return self.rows.counts.size * (self.k + 1)
+
     def weighing(self) -> kernels.Weighing:
         """Allocate one thread's working arrays."""
         return kernels.Weighing.empty(self.k, self.rows)

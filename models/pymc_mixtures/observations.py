@@ -70,7 +70,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.Series):
         return data.to_frame("y" if data.name is None else data.name)
     if isinstance(data, np.ma.MaskedArray):
-        data = np.where(np.ma.getmaskarray(data), None, data.data)
+        data = np.where(np.ma.getmaskarray(data), np.nan, data.data)
     try:
         array = np.asarray(data)
     except ValueError as error:

@@ -60,7 +60,9 @@ class Spec:
     @property
     def hyperparameters(self) -> list[str]:
         """The variables that the priors add to the model."""
-        return [added for name, prior in self.priors.items() if (added := prior.hyperparameter(name))]
+        return [
+            added for name, prior in self.priors.items() if (added := prior.hyperparameter(name))
+        ]
 
     def is_symmetric(self, name: str) -> bool:
         """Tell whether one variable's prior treats all components alike."""
@@ -97,7 +99,9 @@ def check_fittable(observations: Observations, layout: Layout) -> None:
         raise DataError(f"Column {name!r} spans only {np.ptp(distinct):g}. Rescale it.")
 
 
-def _layout(k: int, family: Family, shared: Iterable[str] | str | None) -> Layout:
+def build_layout(k: int, family: str | Family | None, shared: Iterable[str] | str | None) -> Layout:
+    """Check the arguments that give a mixture its structure."""
+    family = as_family("normal" if family is None else family)
     k = whole_number(k, "k, the number of components,", least=1)
     if k > MAX_COMPONENTS:
         raise ValueError(f"k={k} is above the limit of {MAX_COMPONENTS} components.")
@@ -145,7 +149,11 @@ def _given_prior(name: str, dist: Any, variable: Variable, power: float) -> Give
         raise ValueError(f"{what} cannot be drawn from or has invalid arguments: {prior!r}.")
     lower, upper = prior.given_bounds
     inside = (lower >= variable.support.lower).all() and (upper <= variable.support.upper).all()
-    if not inside or dist.type.numpy_dtype.kind != "f" or (name == WEIGHTS and not node.op.ndim_supp):
+    if (
+        not inside
+        or dist.type.numpy_dtype.kind != "f"
+        or (name == WEIGHTS and not node.op.ndim_supp)
+    ):
         raise ValueError(
             f"{what} must be a continuous distribution whose values are "
             f"{variable.support.description}; got {prior!r}."
@@ -191,7 +199,7 @@ def build_spec(
 ) -> Spec:
     """Check a factory's arguments. Nothing is compiled here."""
     observations = training_observations(data)
-    layout = _layout(k, as_family("normal" if family is None else family), shared)
+    layout = build_layout(k, family, shared)
     check_fittable(observations, layout)
     ordering = _ordering(ordered, layout)
     return Spec(form, observations, layout, _priors(priors, layout, observations), ordering)

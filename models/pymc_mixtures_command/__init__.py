@@ -1,0 +1,99 @@
+"""The ``pymc-mixtures`` command.
+
+It stands outside the library so that help and argument errors need not wait for PyMC to import.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+_INTERRUPTED = 130
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be a whole number, at least {least}")
+        return int(text)
+
+    return parse
+
+
+def _existing_file(text: str) -> Path:
+    if not Path(text).exists() or Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"there is no file {text}")
+    return Path(text)
+
+
+def _separator(text: str) -> str:
+    text = "\t" if text in ("tab", r"\t") else text
+    if len(text) != 1:
+        raise argparse.ArgumentTypeError("must be one character, or 'tab'")
+    return text
+
+
+def _add_file_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the file")
+    group.add_argument(
+        "--sep",
+        type=_separator,
+        help="default: whichever of comma, semicolon and tab the header holds most",
+    )
+    group.add_argument("--decimal", choices=[".", ","], default=".", metavar="MARK", help=". or ,")
+    group.add_argument("--encoding", default="utf-8-sig", help="default: UTF-8")
+    group.add_argument(
+        "--skip-rows", type=_at_least(0), default=0, metavar="N", help="lines above the header"
+    )
+    group.add_argument(
+        "--no-header", action="store_true", help="name the columns column1, column2, ..."
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pymc-mixtures", description="Bayesian finite mixture models."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    fit = commands.add_parser(
+        "fit",
+        help="fit a mixture to a file",
+        description="Print the posterior, and write memberships, a plot and the saved fit.",
+    )
+    fit.add_argument("file", type=_existing_file, metavar="FILE", help="a CSV file")
+    fit.add_argument("-k", type=_at_least(1), required=True, help="the number of components")
+    fit.add_argument(
+        "--column", action="append", default=[], metavar="NAME", help="default: all columns"
+    )
+    fit.add_argument("--form", choices=["marginal", "latent"], default="marginal")
+    fit.add_argument(
+        "--ordered",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="PARAMETER",
+        help="order the components by location, or by the parameter named (w: descending)",
+    )
+    fit.add_argument("--seed", type=_at_least(0), help="makes the result repeatable")
+    fit.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder under results/")
+    fit.add_argument("--overwrite", action="store_true", help="replace results in --out")
+    fit.add_argument("--quiet", action="store_true", help="show no progress bar")
+    _add_file_options(fit)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    options = _parser().parse_args(arguments)
+    options.quiet = options.quiet or not sys.stderr.isatty()
+    try:
+        from pymc_mixtures import cli
+
+        cli.fit_command(options)
+    except (ValueError, OSError) as error:
+        print(f"pymc-mixtures: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("pymc-mixtures: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    return 0

@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from pymc_mixtures.kernels.interfaces import call_maximise
 from pymc_mixtures.kernels.jit import Array, copy_into, entry, fill, helper
 from pymc_mixtures.kernels.likelihood import accumulate, block_log_likelihood, share_out, weigh

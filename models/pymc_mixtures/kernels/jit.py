@@ -6,12 +6,14 @@ whichever families a later process uses.
 """
 
 import hashlib
+import math
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
@@ -76,7 +78,7 @@ def summing[F: Callable[..., Any]](function: F) -> F:
 
 def entry[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, from any thread."""
-    return cast(F, _cached(function, _OPTIONS | {"nogil": True, "_nrt": True}))
+    return cast(F, _cached(function, _OPTIONS | {"nogil": True}))
 
 
 class Kernel:
@@ -168,3 +170,11 @@ def fill(target: Array, value: float) -> None:
     flat = vector_at(target, 0, target.size)
     for i in range(flat.size):
         flat[i] = value
+
+
+def aligned_empty(shape: tuple[int, ...]) -> Array:
+    """Allocate doubles that start on a cache line, so that no vector load straddles two."""
+    size, per_line = math.prod(shape), 8
+    memory = np.empty(size + per_line)
+    start = -(memory.ctypes.data // memory.itemsize) % per_line
+    return memory[start : start + size].reshape(shape)

@@ -14,6 +14,7 @@ from pymc_mixtures.kernels.interfaces import call_accumulate, call_log_density
 from pymc_mixtures.kernels.jit import (
     Array,
     Record,
+    aligned_empty,
     copy_into,
     entry,
     fill,
@@ -59,10 +60,11 @@ class Rows(NamedTuple):
         size = -(-n // (n_blocks * _VECTOR_WIDTH)) * _VECTOR_WIDTH
         padded = np.empty((n_columns, n_blocks * size))
         padded[:, :n], padded[:, n:] = columns, columns[:, -1:]
-        padded_counts = np.zeros(n_blocks * size)
-        padded_counts[:n] = 1.0 if counts is None else counts
-        blocks = padded.reshape(n_columns, n_blocks, size).swapaxes(0, 1)
-        return cls(np.ascontiguousarray(blocks), padded_counts.reshape(n_blocks, size))
+        padded_counts = aligned_empty((n_blocks * size,))
+        padded_counts[:n], padded_counts[n:] = 1.0 if counts is None else counts, 0.0
+        blocks = aligned_empty((n_blocks, n_columns, size))
+        blocks[:] = padded.reshape(n_columns, n_blocks, size).swapaxes(0, 1)
+        return cls(blocks, padded_counts.reshape(n_blocks, size))
 
 
 class Weighing(NamedTuple):
@@ -75,8 +77,8 @@ class Weighing(NamedTuple):
     @classmethod
     def empty(cls, k: int, rows: Rows) -> "Weighing":
         """Allocate the arrays for one thread."""
-        size = rows.counts.shape[1]
-        return cls(np.empty((k, size)), np.empty(size), np.empty(size))
+        memory = aligned_empty((k + 2, rows.counts.shape[1]))
+        return cls(memory[:k], memory[k], memory[k + 1])
 
 
 @viewing
@@ -168,8 +170,9 @@ def allocate(counts: Array, weighing: Weighing, rng: np.random.Generator) -> Non
     """Turn ``shares`` into indicators drawn from the memberships; ``total`` is used up."""
     shares, _, remainder = weighing
     last = shares.shape[0] - 1
+    stream = vectorised.new_stream(rng)
     for i in range(remainder.size):
-        remainder[i] *= rng.random()
+        remainder[i] *= vectorised.uniform(stream, i)
     for j in range(last):
         for i in range(remainder.size):
             before = remainder[i]

@@ -21,8 +21,8 @@ _TWO_52_BITS = int(np.float64(_TWO_52).view(np.int64))
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXPONENT_BIAS = 1023
 _SMALLEST_NORMAL = float(np.finfo(float).smallest_normal)
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
-_ATANH_SERIES = tuple(1 / power for power in range(19, 0, -2))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12))
+_ATANH_SERIES = tuple(1 / power for power in range(1, 24, 2))
 
 
 def _reinterpret(source: Any, target: Any) -> Any:
@@ -37,16 +37,19 @@ _from_bits = _reinterpret(types.int64, types.float64)
 
 
 @inlined
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    value = coefficients[0]
-    for coefficient in coefficients[1:]:
-        value = value * x + coefficient
-    return value
+def _polynomial(c: tuple[float, ...], x: float) -> float:
+    """Evaluate twelve ascending coefficients in three short chains, which run side by side."""
+    square = x * x
+    low = (c[0] + c[1] * x) + square * (c[2] + c[3] * x)
+    middle = (c[4] + c[5] * x) + square * (c[6] + c[7] * x)
+    high = (c[8] + c[9] * x) + square * (c[10] + c[11] * x)
+    fourth = square * square
+    return low + fourth * (middle + fourth * high)
 
 
 @inlined
 def exp(x: float) -> float:
-    """Return e^x to a few units in the last place; 0 below -708 and infinity above 709."""
+    """Return e^x with a relative error below 1e-14; 0 below -708 and infinity above 709."""
     shifted = x * _LOG2_E + (_TWO_52 + _EXPONENT_BIAS)
     doublings = shifted - (_TWO_52 + _EXPONENT_BIAS)
     rest = x - doublings * _LOG2_HIGH - doublings * _LOG2_LOW
@@ -67,6 +70,25 @@ def log(x: float) -> float:
     value = value + doublings * _LOG2_LOW + doublings * _LOG2_HIGH
     value = -np.inf if x < _SMALLEST_NORMAL else value
     return value if x < np.inf else x
+
+
+@inlined
+def uniform(stream: np.uint64, i: int) -> float:
+    """Return the i-th number in [0, 1) of a SplitMix64 stream (Steele, Lea and Flood 2014).
+
+    It needs no state, so a block's rows draw side by side from one seed.
+    """
+    bits = stream + np.uint64(i) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    mantissa = np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(12))
+    return _from_bits(mantissa | (_EXPONENT_BIAS << 52)) - 1.0
+
+
+@inlined
+def new_stream(rng: np.random.Generator) -> np.uint64:
+    """Seed a stream for `uniform`."""
+    return np.uint64(rng.random() * 2.0**63)
 
 
 @summing

@@ -9,38 +9,49 @@ import pymc as pm
 from pymc_mixtures.draws import Draws
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.posterior.components import component_problems
-from pymc_mixtures.posterior.diagnostics import Diagnostics, Mixing, divergence_problems
+from pymc_mixtures.posterior.diagnostics import Diagnostics, Mixing, Problem, divergence_problems
 from pymc_mixtures.posterior.relabelling import SOURCE, relabelled
 from pymc_mixtures.spec import Spec
 from pymc_mixtures.symbolic import INTERPRETED
 
+_SWITCHING = Problem(
+    "not_converged",
+    "The components' labels switch, so summaries by component mix them up.",
+    "The draws converge once relabelled: pass relabel=True.",
+)
+
 
 @dataclass(frozen=True)
 class Assessor:
-    """``classes`` groups the components to relabel; None leaves the labels as they are."""
+    """``classes`` groups the components that may trade labels; None if none may.
+
+    Without ``relabel`` the draws keep the sampler's labels and are judged under them.
+    """
 
     model: pm.Model
     spec: Spec | None
     classes: Array | None
+    relabel: bool
     advice: str
 
-    def __call__(self, draws: Draws) -> tuple[Draws, Diagnostics]:
-        """Return the relabelled draws and the verdict on them."""
+    def __call__(self, raw: Draws) -> tuple[Draws, Diagnostics]:
+        """Return the draws to keep and the verdict on them."""
+        draws = raw
         if self.spec is not None and self.classes is not None:
             values = self.spec.observations.values
-            draws = self._recomputed(relabelled(draws, self.spec.layout, values, self.classes))
-        free = [rv.name for rv in self.model.free_RVs if rv.name in draws.posterior]
-        checked = [name for name in free if name != "z"] or free
-        mixing = Mixing({name: draws.posterior[name] for name in checked})
+            draws = self._recomputed(relabelled(raw, self.spec.layout, values, self.classes))
+        switched = _switched_share(draws.stats[SOURCE]) if SOURCE in draws.stats else 0.0
+        mixing = self._mixing(draws)
+        problems = list(mixing.problems(draws.stats["lp"], self.advice))
+        if not self.relabel:
+            draws, mixing = raw, self._mixing(raw)
+            if not problems and any(mixing.problems(raw.stats["lp"], "")):
+                problems.append(_SWITCHING)
         divergences = int(np.sum(draws.stats.get("diverging", 0)))
-        problems = [
-            *mixing.problems(draws.stats["lp"], self.advice),
-            *divergence_problems(divergences),
-        ]
+        problems += divergence_problems(divergences)
         if self.spec is not None:
             layout, values = self.spec.layout, self.spec.observations.values
             problems += component_problems(layout, values, draws.parameters(layout))
-        switched = _switched_share(draws.stats[SOURCE]) if SOURCE in draws.stats else 0.0
         return draws, Diagnostics(
             tuple(problems),
             tuple(self._notes(switched)),
@@ -49,6 +60,11 @@ class Assessor:
             divergences,
             label_switching=switched > 0,
         )
+
+    def _mixing(self, draws: Draws) -> Mixing:
+        free = [rv.name for rv in self.model.free_RVs if rv.name in draws.posterior]
+        checked = [name for name in free if name != "z"] or free
+        return Mixing({name: draws.posterior[name] for name in checked})
 
     def _recomputed(self, draws: Draws) -> Draws:
         """Make Deterministics, such as mu[1] - mu[0], follow the new labels."""
@@ -66,7 +82,7 @@ class Assessor:
         return replace(draws, posterior=draws.posterior | {n: fresh[n].values for n in derived})
 
     def _notes(self, switched: float) -> Iterator[str]:
-        if switched:
+        if switched and self.relabel:
             yield f"Label switching was repaired: {switched:.2%} of the draws had other labels."
         if self.spec is None:
             yield "The model is not a factory's, so its draws were not relabelled."

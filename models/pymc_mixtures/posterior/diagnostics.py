@@ -6,9 +6,9 @@ from itertools import combinations
 from typing import Literal
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.posterior.mixing import rhat_and_bulk_ess
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
@@ -70,32 +70,30 @@ class Diagnostics:
         return "\n".join([verdict, *findings, *(f"Note: {note}" for note in self.notes)])
 
 
+def moving_scalars(variables: Mapping[str, Array]) -> dict[str, Array]:
+    """Split variables ``[chain, draw, ...]`` into scalars, less constants such as K=1's weight."""
+    scalars = {
+        name + (str(list(index)) if index else ""): values[:, :, *index]
+        for name, values in variables.items()
+        for index in np.ndindex(values.shape[2:])
+    }
+    return {name: x for name, x in scalars.items() if x.min() != x.max()} or scalars
+
+
 class Mixing:
-    """R-hat and bulk ESS of each scalar in some variables ``[chain, draw, ...]``."""
+    """R-hat and bulk ESS of each scalar in some variables."""
 
     def __init__(self, variables: Mapping[str, Array]) -> None:
-        scalars = {
-            name + (str(list(index)) if index else ""): values[:, :, *index]
-            for name, values in variables.items()
-            for index in np.ndindex(values.shape[2:])
-        }
-        # What never moves, such as the one weight of K=1, says nothing about mixing.
-        moving = {name: x for name, x in scalars.items() if x.min() != x.max()} or scalars
-        self.names, self.draws = list(moving), np.array(list(moving.values()), dtype=float)
-        chains = self.draws
-        if chains.shape[1] == 1:  # ArviZ wants two chains, which the halves can be
-            half = chains.shape[2] // 2
-            chains = chains[..., : 2 * half].reshape(len(chains), 2, half)
-        with np.errstate(all="ignore"):
-            self.rhat = np.nan_to_num(array_stats.rhat(chains), nan=np.inf, posinf=np.inf)
-            self.ess = np.nan_to_num(array_stats.ess(self.draws), nan=0.0)
+        scalars = moving_scalars(variables)
+        self.names, self.draws = list(scalars), np.array(list(scalars.values()), dtype=float)
+        self.rhat, self.ess = rhat_and_bulk_ess(self.draws)
 
     def _chains_apart(self) -> str | None:
         """Name a scalar on which two chains have each settled, in ranges that do not meet."""
         for i in np.argsort(-self.rhat)[: min(10, (self.rhat > 1.1).sum())]:
             draws = self.draws[i]
             low, high = np.quantile(draws, [0.05, 0.95], axis=1)
-            settled = np.flatnonzero(array_stats.ess(draws[:, None]) >= _SETTLED_ESS)
+            settled = np.flatnonzero(rhat_and_bulk_ess(draws[:, None])[1] >= _SETTLED_ESS)
             if any(low[a] > high[b] or low[b] > high[a] for a, b in combinations(settled, 2)):
                 return self.names[i]
         return None

@@ -91,7 +91,7 @@ class MixtureFit:
     def _memberships(self, data: Any) -> tuple[Observations, Array]:
         rows, layout = self._rows(data), self.mixture.layout
         if data is None and self.mixture.z_has_other_evidence:
-            z = self.idata["posterior"]["z"].values
+            z = np.asarray(self.idata["posterior/z"])
             return rows, np.column_stack([(z == j).mean(axis=(0, 1)) for j in range(layout.k)])
         return rows, prediction.memberships(layout, rows, self._states())
 
@@ -132,7 +132,7 @@ class MixtureFit:
         values = prediction.pointwise_log_likelihood(
             mixture.layout, mixture.observations.values, self._states()
         )
-        coords = {dim: posterior[dim].values for dim in SAMPLE_DIMS}
+        coords = {dim: np.asarray(posterior[dim]) for dim in SAMPLE_DIMS}
         coords["obs"] = np.arange(mixture.observations.n)
         return xr.DataArray(values.reshape(*map(len, coords.values())), coords, name="y")
 

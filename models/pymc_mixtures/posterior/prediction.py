@@ -62,7 +62,7 @@ def loo(layout: Layout, values: Array, states: Array, relative_ess: float) -> EL
 
     def pointwise(rows: Likelihood) -> Array:
         by_row = np.ascontiguousarray(rows.log_densities(states).T)
-        return np.array(array_stats.loo(by_row, chain_axis=None, draw_axis=-1, reff=relative_ess))
+        return np.array(array_stats.loo(by_row, chain_axis=None, draw_axis=-1, r_eff=relative_ess))
 
     # Equal rows have equal terms.
     distinct, position = np.unique(values, axis=0, return_inverse=True)
@@ -72,7 +72,7 @@ def loo(layout: Layout, values: Array, states: Array, relative_ess: float) -> EL
     rows = {"obs": np.arange(len(values))}
     return ELPDDataLOO(
         elpd=float(elpd.sum()),
-        se=float(np.sqrt(elpd.size * elpd.var())),
+        se=float(np.sqrt(elpd.size * elpd.var(ddof=1))),
         p=float(effective.sum()),
         n_samples=len(states),
         n_data_points=len(values),

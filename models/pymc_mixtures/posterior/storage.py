@@ -68,10 +68,10 @@ def _describe(mixture: MixtureRecord) -> dict[str, Any]:
 
 
 def _restore(header: dict[str, Any], tree: xr.DataTree) -> MixtureRecord:
-    values = tree["observed_data"]["y"].values
+    values = np.asarray(tree["observed_data/y"])
     index = pd.RangeIndex(len(values))
     if _INDEX in tree:
-        index = pd.read_parquet(io.BytesIO(tree[_INDEX]["parquet"].values.tobytes())).index
+        index = pd.read_parquet(io.BytesIO(np.asarray(tree[_INDEX]["parquet"]).tobytes())).index
     return MixtureRecord(
         header["form"],
         Layout(header["k"], as_family(header["family"]), tuple(header["shared"])),

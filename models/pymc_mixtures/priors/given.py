@@ -137,7 +137,7 @@ class GivenPrior(Prior):
         try:
             with np.errstate(all="ignore"):
                 return bool(np.isfinite(self._log_density(self._probes[0])))
-        except (ValueError, pm.logprob.utils.ParameterValueError):
+        except (ValueError, NotImplementedError, pm.logprob.utils.ParameterValueError):
             return False
 
     def treats_alike(self, shape: Shape, first: int, second: int) -> bool:

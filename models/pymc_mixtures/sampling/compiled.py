@@ -7,7 +7,6 @@ result on any machine load and any number of cores.
 import numpy as np
 from arviz_stats.base import array_stats
 
-from pymc_mixtures.kernels.chains import Schedule
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.sampling import proposal
@@ -15,22 +14,25 @@ from pymc_mixtures.sampling.chain import Chain, sweeps_only
 from pymc_mixtures.sampling.modes import MOST_FREE_FOR_JUMPS, Landscape
 from pymc_mixtures.sampling.progress import Progress
 
-# Work is counted in evaluations of one component on one row, of about half a nanosecond each.
-_WORK_PER_MOVE = 1_500
-_SLICE_WORK_FACTOR = 3
-_WORK_AROUND_SAMPLING = 150e6  # the model, starts, relabelling and diagnostics
-_WORK_PER_ROUND = 12e6
+# Work is counted in evaluations of one component on one row, of about 0.6 ns each.
+_WORK_PER_MOVE = 1_200
+_SWEEP_WORK, _SLICE_SWEEP_WORK = 1.2, 6.0  # relative to a jump
+_WORK_AROUND_SAMPLING = 120e6  # the model, starts, relabelling and diagnostics
+_WORK_PER_ROUND = 6e6
 _MOST_WORK = 10e9
 _THINNING_ALWAYS_ALLOWED = 8
 
-_ROUND_DRAWS = 125
-_MOST_ROUNDS = 4
+_ROUND_DRAWS = 100
+_MOST_ROUND_DRAWS = 300
+_MOST_ROUNDS = 5
 _GOOD_ACCEPTANCE = 0.6
 # (least acceptance, sweeps, jumps): jumps take over as they succeed, but neither move stops.
-_ROTATIONS = ((0.45, 1, 15), (0.15, 3, 6), (0.03, 8, 4), (0.0, 15, 1))
+_ROTATIONS = ((0.55, 1, 15), (0.15, 3, 6), (0.03, 8, 4), (0.0, 15, 1))
+# Sweeps this quick to forget do better than jumps, which are then left to cross between modes.
+_QUICK_SWEEPS = 1.8
 # Short runs understate autocorrelation, and R-hat needs more than the minimum of 400 draws.
-_CAUTION = 1.5
-_LEAST_EFFICIENCY = 0.4
+_CAUTION = 1.25
+_LEAST_EFFICIENCY = 0.5
 
 
 class CompiledSampler:
@@ -53,16 +55,11 @@ class CompiledSampler:
         self.moves = sweeps_only(landscape.scales)
         if self.jumps:
             self.moves = self.moves._replace(
-                schedule=Schedule(2, 2, 1),
-                pivot=landscape.pivot,
-                proposal=proposal.from_modes(landscape),
+                pivot=landscape.pivot, proposal=proposal.from_modes(landscape)
             )
+            self._schedule(sweeps=2, jumps=2)
         self.acceptance = 0.0
         self.tune = 0
-        rows = self.posterior.target.rows.counts.size
-        self._move_work = _WORK_PER_MOVE + rows * (self.posterior.layout.k + 1) * (
-            _SLICE_WORK_FACTOR if self.posterior.has_slices else 1
-        )
 
     @property
     def settings(self) -> dict[str, float]:
@@ -91,48 +88,73 @@ class CompiledSampler:
 
     def warm_up(self, tune: int | None, draws: int) -> None:
         """Adapt in rounds: until the chains mix if ``tune`` is None, else for ``tune`` draws."""
+        moves_per_round = self._affordable(_WORK_PER_ROUND, 1)
+        length = int(np.clip(moves_per_round, _ROUND_DRAWS, _MOST_ROUND_DRAWS))
+        self._thin(moves_per_round / length, draws)
         if tune is None:
-            lengths = [_ROUND_DRAWS] * _MOST_ROUNDS
+            lengths = [length] * _MOST_ROUNDS
+        elif tune < 2 * _ROUND_DRAWS:  # too short to learn from
+            self._warm_round(tune)
+            self._thin(self._best_thinning(10.0, draws), draws)
+            return
         else:
-            rounds = np.array_split(np.arange(tune), np.clip(tune // _ROUND_DRAWS, 1, _MOST_ROUNDS))
-            lengths = [len(part) for part in rounds if len(part)]
-        self._thin(self._affordable(_WORK_PER_ROUND, _ROUND_DRAWS), draws)
-        for number, length in enumerate(lengths):
-            states, _ = self.run(length, "warming up")
-            self.tune += length
-            if length < _ROUND_DRAWS // 4:
-                return
-            free = self._aligned(states[:, length // 8 :])
-            memory = self._autocorrelation_time(free)
-            mixes = memory < 4 * self.moves.schedule.thinning
-            tuned = number > 0 or not self.jumps or self.acceptance > _GOOD_ACCEPTANCE
-            if number == len(lengths) - 1 or (tune is None and mixes and tuned):
-                self._rotate()
+            parts = np.array_split(np.arange(tune), min(tune // _ROUND_DRAWS, _MOST_ROUNDS))
+            lengths = [len(part) for part in parts]
+
+        if self.jumps and not self.posterior.has_slices and len(self.landscape.modes) == 1:
+            self._schedule(sweeps=1, jumps=0)
+            memory = self._memory(self._warm_round(lengths.pop(0)))
+            if memory < _QUICK_SWEEPS * np.sqrt(self.moves.schedule.thinning):
+                self._warm_round(0 if tune is None else sum(lengths))
+                self._schedule(sweeps=15, jumps=1)
                 self._thin(self._best_thinning(memory, draws), draws)
                 return
+            self._schedule(sweeps=1, jumps=3)
+
+        for number, length in enumerate(lengths):
+            free = self._warm_round(length)
+            memory = self._memory(free)
+            mixes = memory < self.moves.schedule.thinning * length / 25
+            tuned = number > 0 or not self.jumps or self.acceptance > _GOOD_ACCEPTANCE
+            if number == len(lengths) - 1 or (tune is None and mixes and tuned):
+                break
             self._refit(free)
-            self._thin(max(self.moves.schedule.thinning, memory / 3), draws)
+            self._thin(max(self.moves.schedule.thinning, 40 * memory / length), draws)
+        self._rotate()
+        self._thin(self._best_thinning(memory, draws), draws)
 
     def intensify(self, states: Array) -> bool:
         """Treat a run that mixed too slowly as warm-up. Return False if work has run out."""
         draws, before = states.shape[1], self.moves.schedule.thinning
         free = self._aligned(states)
-        self._thin(max(3 * before, _CAUTION * self._autocorrelation_time(free)), draws)
+        self._thin(max(3 * before, _CAUTION * self._memory(free)), draws)
         if self.moves.schedule.thinning < 1.5 * before:
-            self._thin(before, draws)
             return False
         self._refit(free)
         self.tune += draws
         return True
 
+    def _warm_round(self, length: int) -> Array:
+        """Return the aligned free coordinates of a round, less its start."""
+        self.tune += length
+        return self._aligned(self.run(length, "warming up")[0][:, length // 10 :])
+
     def _aligned(self, states: Array) -> Array:
         return self.posterior.locate(self.landscape.pivot, states)[0]
 
-    def _autocorrelation_time(self, free: Array) -> float:
-        """Return the moves per effective draw of the slowest coordinate."""
+    def _memory(self, free: Array) -> float:
+        """Return the slowest coordinate's autocorrelation time in moves.
+
+        It is taken to be an autoregression, of which every thinning-th step was seen.
+        """
         scaled = (free - free[0, 0]) / self.landscape.scales
         ess = np.nan_to_num(array_stats.ess(scaled, 0, 1, method="identity"), nan=1.0).min()
-        return float(self.moves.schedule.thinning * free[..., 0].size / ess)
+        seen = max(free[..., 0].size / ess, 1.05)
+        correlation = ((seen - 1) / (seen + 1)) ** (1 / self.moves.schedule.thinning)
+        return float((1 + correlation) / (1 - correlation))
+
+    def _schedule(self, **changes: int) -> None:
+        self.moves = self.moves._replace(schedule=self.moves.schedule._replace(**changes))
 
     def _refit(self, free: Array) -> None:
         if self.jumps and self.acceptance <= _GOOD_ACCEPTANCE:
@@ -143,20 +165,22 @@ class CompiledSampler:
     def _rotate(self) -> None:
         if self.jumps:
             _, sweeps, jumps = next(row for row in _ROTATIONS if self.acceptance >= row[0])
-            schedule = self.moves.schedule._replace(sweeps=sweeps, jumps=jumps)
-            self.moves = self.moves._replace(schedule=schedule)
+            self._schedule(sweeps=sweeps, jumps=jumps)
 
     def _affordable(self, work: float, draws: int) -> float:
-        return work / (self._move_work * draws * len(self.chains))
+        """Return the moves per draw that an amount of work pays for."""
+        sweeps, jumps, _ = self.moves.schedule
+        sweep_work = _SLICE_SWEEP_WORK if self.posterior.has_slices else _SWEEP_WORK
+        one_pass = _WORK_PER_MOVE + self.posterior.likelihood.work
+        per_move = one_pass * (sweeps * sweep_work + jumps) / (sweeps + jumps)
+        return work / (per_move * draws * len(self.chains))
 
     def _thin(self, thinning: float, draws: int) -> None:
         most = max(_THINNING_ALWAYS_ALLOWED, self._affordable(_MOST_WORK, max(draws, 1000)))
-        schedule = self.moves.schedule._replace(thinning=max(1, round(min(thinning, most))))
-        self.moves = self.moves._replace(schedule=schedule)
+        self._schedule(thinning=max(1, round(min(thinning, most))))
 
     def _best_thinning(self, memory: float, draws: int) -> float:
         """Maximise effective draws per unit of work, the fixed work around sampling included."""
-        # An autoregression with this autocorrelation time, seen at every t-th step.
         correlation = max(_CAUTION * memory - 1, 0.0) / (_CAUTION * memory + 1)
         thinning = np.unique(np.geomspace(1, 4 * memory + 4, 60).round())
         efficiency = (1 - correlation**thinning) / (1 + correlation**thinning)

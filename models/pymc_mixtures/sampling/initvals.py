@@ -43,7 +43,9 @@ def _checked_point(given: Mapping[Any, Any], model: pm.Model, spec: Spec | None)
                     raise ValueError(f"{what} must be strictly in the model's order; got {value}.")
         elif spec is not None and name == "z":
             value = _checked_indicators(value, spec)
-        elif spec is not None and name in spec.hyperparameters and not np.all(np.asarray(value) > 0):
+        elif (
+            spec is not None and name in spec.hyperparameters and not np.all(np.asarray(value) > 0)
+        ):
             raise ValueError(f"{what} must be positive; got {value}.")
         if name not in free:
             raise ValueError(

@@ -21,7 +21,9 @@ class ModelDensity:
         self.k = k
         self._logp = remove_value_transforms(model).compile_logp(mode=INTERPRETED)
         self._defaults = make_initial_point_fn(model=model, return_transformed=False)(0)
-        self._dims = {name: tuple(model.named_vars_to_dims.get(name, ())) for name in self._defaults}
+        self._dims = {
+            name: tuple(model.named_vars_to_dims.get(name, ())) for name in self._defaults
+        }
 
     def __call__(self, point: Point) -> float:
         """Evaluate a point; variables left out stand at the model's own starting values."""

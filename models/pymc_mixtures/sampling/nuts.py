@@ -1,7 +1,9 @@
 """The nuts engine: nutpie where it can, and PyMC's own samplers where a variable is discrete."""
 
 import inspect
-import time
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +24,7 @@ from pymc_mixtures.symbolic import INTERPRETED
 DEFAULT_TUNE = 1000
 # Narrow components make funnels, in which the usual 0.8 often diverges.
 _TARGET_ACCEPT = 0.9
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.1
 _STEP_OPTIONS = ("target_accept", "max_treedepth")
 _OWN_OPTIONS = ("model", "callback", "return_inferencedata", "trace", "kwargs")
 _NUTPIE_STAT_NAMES = {
@@ -39,6 +41,17 @@ def check_options(options: dict[str, Any]) -> None:
         raise TypeError(f"sample() got an unexpected keyword argument {unknown[0]!r}.")
 
 
+class _UnclippedPotential(QuadPotentialDiagAdapt):
+    """PyMC confines variances to 1e-12 ... 1e12, which data in small or large units exceed."""
+
+    def _update_from_weightvar(self, weightvar: Any) -> None:
+        variance = weightvar.current_variance()
+        self._var = np.clip(variance, 1e-12 * self._initial_diag, 1e12 * self._initial_diag)
+        self._stds = np.sqrt(self._var)
+        self._inv_stds = 1 / self._stds
+        self._var_pytensor.set_value(self._var)
+
+
 @dataclass(frozen=True)
 class NutsRun:
     """One call of the nuts engine."""
@@ -51,7 +64,9 @@ class NutsRun:
     rng: np.random.Generator
     progress: Progress
 
-    def sample(self, options: dict[str, Any], *, has_indicators: bool, keep_z: bool) -> Draws:
+    def sample(
+        self, options: dict[str, Any], *, has_indicators: bool = False, keep_z: bool = False
+    ) -> Draws:
         """Run the chains. ``options`` are those of `pymc.sample`."""
         options = dict(options)
         step_options = {"target_accept": _TARGET_ACCEPT, **options.pop("nuts", {})}
@@ -62,23 +77,31 @@ class NutsRun:
                 options["step"] = self._steps_with_indicators(step_options)
             elif self.model.continuous_value_vars and "step" not in options:
                 options["nuts"] = step_options
-            if not keep_z:
+            if has_indicators and not keep_z:
                 options["var_names"] = [v.name for v in self.model.unobserved_RVs if v.name != "z"]
             tree = self._run_pymc(options)
         else:
             tree = self._run_nutpie(step_options)
         return self._as_draws(tree)
 
-    def _transformed_starts(self) -> list[dict[str, Array]]:
-        """Complete each start; variables that it leaves out are jittered as PyMC would."""
-        return [
-            make_initial_point_fn(
-                model=self.model,
-                overrides=point,
-                jitter_rvs={rv for rv in self.model.free_RVs if rv.name not in point},
-            )(int(self.rng.integers(2**30)))
-            for point in self.starts.points
-        ]
+    def _start_function(self, chain: int) -> Callable[[int], dict[str, Array]]:
+        """Complete a chain's start; variables that it leaves out are jittered as PyMC would."""
+        point = self.starts.points[chain]
+        jittered = {rv for rv in self.model.free_RVs if rv.name not in point}
+        return make_initial_point_fn(model=self.model, overrides=point, jitter_rvs=jittered)
+
+    def _attempts(self, chain: int, rng: np.random.Generator) -> Iterator[Array]:
+        """Yield a chain's start as one vector, and then ever larger disturbances of it.
+
+        nutpie refuses a point at which any entry of the gradient is zero.
+        """
+        start = self._start_function(chain)
+        names = [self.model.rvs_to_values[rv].name for rv in self.model.free_RVs]
+        for attempt in itertools.count():
+            point = start(int(rng.integers(2**30)))
+            vector = np.concatenate([point[name].ravel() for name in names])
+            size = 1e-15 * 4.0 ** min(attempt, 20) * np.where(vector == 0, 1.0, vector)
+            yield vector + (attempt > 0) * size * rng.standard_normal(vector.size)
 
     def _run_nutpie(self, step_options: dict[str, Any]) -> xr.DataTree:
         import nutpie  # slow to import, and no other engine needs it
@@ -86,14 +109,18 @@ class NutsRun:
         if "max_treedepth" in step_options:
             step_options["maxdepth"] = step_options.pop("max_treedepth")
         compiled = nutpie.compile_pymc_model(self.model)
-        names = [self.model.rvs_to_values[rv].name for rv in self.model.free_RVs]
-        starts = [np.concatenate([p[n].ravel() for n in names]) for p in self._transformed_starts()]
-        done = [0] * len(starts)
+        chains = len(self.starts.points)
+        starts = [self._attempts(*each) for each in enumerate(self.rng.spawn(chains))]
+        firsts = [next(attempts) for attempts in starts]  # PyTensor must compile in this thread
+        starts = [
+            itertools.chain([first], rest) for first, rest in zip(firsts, starts, strict=True)
+        ]
+        done = [0] * chains
 
         def launch(chain: int) -> Any:
             # nutpie cannot tell chains' starts apart, so each chain is a run of its own.
             return nutpie.sample(
-                replace(compiled, initial_point_func=lambda _: starts[chain].copy()),
+                replace(compiled, initial_point_func=lambda _: next(starts[chain])),
                 draws=self.draws,
                 tune=max(self.tune, 1),
                 chains=1,
@@ -105,21 +132,22 @@ class NutsRun:
                 **step_options,
             )
 
-        self.progress.begin("sampling", len(starts) * (self.tune + self.draws))
+        self.progress.begin("sampling", chains * (self.tune + self.draws))
         runs: list[Any] = []
+        trees: list[xr.DataTree] = []
         try:
-            while (busy := sum(not run.is_finished for run in runs)) or len(runs) < len(starts):
-                if busy < self.cores and len(runs) < len(starts):
+            while len(trees) < chains:
+                while len(runs) < min(len(trees) + self.cores, chains):
                     runs.append(launch(len(runs)))
-                else:
-                    time.sleep(_POLL_SECONDS)
-                    self.progress.reach(sum(done))
-        except KeyboardInterrupt:
-            for run in runs:
-                run.cancel()
+                with suppress(TimeoutError):
+                    trees.append(runs[len(trees)].wait(timeout=_POLL_SECONDS))
+                self.progress.reach(sum(done))
+        except BaseException:
+            for run in runs[len(trees) :]:
+                with suppress(ValueError):  # it has ended already
+                    run.cancel()
             raise
-        trees = [run.wait() for run in runs]
-        self.progress.reach(len(starts) * (self.tune + self.draws))
+        self.progress.reach(chains * (self.tune + self.draws))
         groups = {
             group: xr.concat([tree[group].to_dataset() for tree in trees], "chain")
             for group in ("posterior", "sample_stats")
@@ -133,10 +161,10 @@ class NutsRun:
         """
         model, steps = self.model, []
         if continuous := model.continuous_value_vars:
-            start = self._transformed_starts()[0]
+            start = self._start_function(0)(int(self.rng.integers(2**30)))
             mean = np.concatenate([start[value.name].ravel() for value in continuous])
             variance = np.concatenate([self._variance(v, start[v.name]) for v in continuous])
-            potential = QuadPotentialDiagAdapt(mean.size, mean, variance, initial_weight=10)
+            potential = _UnclippedPotential(mean.size, mean, variance, initial_weight=10)
             steps.append(pm.NUTS(continuous, potential=potential, model=model, **step_options))
         if rows_are_independent(model):
             steps.append(IndicatorStep([model["z"]], model=model))
@@ -196,7 +224,10 @@ class NutsRun:
         observed, constant = find_observations(self.model), find_constants(self.model)
         named = self.model.named_vars_to_dims
         dims = {
-            name: tuple(dim or f"{name}_dim_{i}" for i, dim in enumerate(named.get(name, [None] * np.ndim(x))))
+            name: tuple(
+                dim or f"{name}_dim_{i}"
+                for i, dim in enumerate(named.get(name, [None] * np.ndim(x)))
+            )
             for name, x in (observed | constant).items()
         }
         coords = {dim: list(c) for dim, c in self.model.coords.items() if c is not None}

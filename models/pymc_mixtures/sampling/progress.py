@@ -31,7 +31,9 @@ class Progress(event.Listener):
             self._exit.enter_context(event.install_listener("numba:compile", self))
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
+        if self.shown and error is None:
+            self._bar.set_description_str("sampled", refresh=False)
         self._exit.close()
 
     def begin(self, stage: str, total: int | None = None) -> None:

@@ -1,5 +1,6 @@
 """A spec translated into the arrays that the kernels work on."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -57,7 +58,9 @@ class Posterior:
         exchangeable = not spec.classes.any()
         self._truncated = None if spec.ordering is None or exchangeable else spec.ordering.name
         fields = [site for v in self.layout.variables.values() for site in self._sites_of(v)]
-        sites = np.array([tuple(site.get(name, 0) for name in SITE.fields or ()) for site in fields], SITE)
+        sites = np.array(
+            [tuple(site.get(name, 0) for name in SITE.fields or ()) for site in fields], SITE
+        )
         sites["free_at"] = np.cumsum(sites["free_size"]) - sites["free_size"]
         self.n_free = int(sites["free_size"].sum())
         self.template = np.array(self._memory)
@@ -164,7 +167,8 @@ class Posterior:
         free = np.empty((len(flat), self.n_free))
         names = np.empty((len(flat), self.layout.k), np.int64)
         jumps.locate_all(self.target, pivot, flat, self.workspace(), free, names)
-        return free.reshape(*states.shape[:-1], -1), names.reshape(*states.shape[:-1], -1)
+        leading = states.shape[:-1]
+        return free.reshape(*leading, self.n_free), names.reshape(*leading, self.layout.k)
 
     def permuted(self, states: Array, order: Array) -> Array:
         """Return states whose component j is the old component ``order[..., j]``."""
@@ -192,7 +196,7 @@ class Posterior:
                     state[variable.slots], lower + margin, upper - margin
                 )
         ascending = self.target.labels.ascending
-        for before, after in zip(ascending[:-1], ascending[1:], strict=True):
+        for before, after in itertools.pairwise(ascending):
             state[after] = max(state[after], state[before] + 1e-9 * abs(state[before]) + 1e-300)
         return state
 

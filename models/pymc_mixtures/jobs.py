@@ -1,0 +1,169 @@
+"""One call of `sample`, from checked arguments to assessed draws, on each engine."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from pymc_mixtures.draws import Draws
+from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.likelihood import Likelihood
+from pymc_mixtures.parallel import Workers
+from pymc_mixtures.posterior.assessment import Assessor
+from pymc_mixtures.posterior.coverage import missed_regions
+from pymc_mixtures.posterior.diagnostics import MIN_ESS, Diagnostics
+from pymc_mixtures.posterior.record import MixtureRecord
+from pymc_mixtures.provenance import DATA, OBS, current_value
+from pymc_mixtures.sampling import initvals, nuts
+from pymc_mixtures.sampling.compiled import CompiledSampler
+from pymc_mixtures.sampling.indicator_step import terms_informing_z
+from pymc_mixtures.sampling.initvals import Point
+from pymc_mixtures.sampling.model_density import ModelDensity
+from pymc_mixtures.sampling.modes import survey
+from pymc_mixtures.sampling.nuts_starts import Starts, mixture_starts
+from pymc_mixtures.sampling.progress import Progress
+from pymc_mixtures.sampling.target import Posterior, unknown_priors
+from pymc_mixtures.spec import Spec
+
+MAX_STORED_INDICATORS = 100_000_000
+_SYMMETRY_PROBES = 8
+_TRY_JUMPS = "engine='compiled' jumps between modes and weighs them."
+
+type Outcome = tuple[Draws, Diagnostics]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Sampling a model of which nothing is known. ``given`` holds each chain's initvals."""
+
+    model: pm.Model
+    draws: int
+    tune: int | None
+    given: list[Point]
+    relabel: bool
+    rng: np.random.Generator
+    workers: Workers
+    progress: Progress
+
+    def run(self, engine: str, options: dict[str, Any]) -> Outcome:
+        """Sample and assess."""
+        draws = self._nuts(Starts(self.given, {})).sample(options)
+        return Assessor(self.model, None, None, self.relabel, "")(draws)
+
+    def record(self) -> MixtureRecord | None:
+        """Return what the fit keeps of the model."""
+        return None
+
+    def _nuts(self, starts: Starts) -> nuts.NutsRun:
+        tune = nuts.DEFAULT_TUNE if self.tune is None else self.tune
+        cores = self.workers.cores
+        return nuts.NutsRun(self.model, starts, self.draws, tune, cores, self.rng, self.progress)
+
+
+@dataclass(frozen=True)
+class MixtureJob(Job):
+    """Sampling a model that a factory built, and that the user may have changed since."""
+
+    spec: Spec
+    unchanged: bool
+
+    def run(self, engine: str, options: dict[str, Any]) -> Outcome:
+        draws, diagnostics = self._by_nuts(options) if engine == "nuts" else self._compiled(engine)
+        if not self._has_indicators or "z" in draws.posterior:
+            return draws, diagnostics
+        if draws.stats["lp"].size * self.spec.observations.n <= MAX_STORED_INDICATORS:
+            z = self._indicators(draws)
+            posterior, dims = draws.posterior | {"z": z}, draws.dims | {"z": (OBS,)}
+            return replace(draws, posterior=posterior, dims=dims), diagnostics
+        note = (
+            f"z was not kept, since rows x draws exceed {MAX_STORED_INDICATORS:,}. "
+            "predict_proba() gives its posterior probabilities."
+        )
+        return draws, replace(diagnostics, notes=(*diagnostics.notes, note))
+
+    def record(self) -> MixtureRecord:
+        informed = self._keeps_indicators and len(terms_informing_z(self.model)) > 1
+        return MixtureRecord.of(
+            self.spec, modified=not self.unchanged, z_has_other_evidence=informed
+        )
+
+    @property
+    def _has_indicators(self) -> bool:
+        return self.spec.form == "latent" and self.model["z"] in self.model.free_RVs
+
+    @property
+    def _keeps_indicators(self) -> bool:
+        """Whether the sampler's own z must be stored, since the user's terms may read it."""
+        return self._has_indicators and not self.unchanged
+
+    def _indicators(self, draws: Draws) -> Array:
+        """Draw z given each kept draw, which makes the pairs draws from the joint posterior."""
+        likelihood = Likelihood(self.spec.layout, self.spec.observations.values)
+        by_chain = np.split(draws.states(self.spec.layout), len(self.given))
+        tasks = zip(by_chain, self.rng.spawn(len(by_chain)), strict=True)
+        return np.array(self.workers.map(lambda task: likelihood.draw_indicators(*task), tasks))
+
+    def _assessor(self, classes: Array, advice: str) -> Assessor:
+        exchanged = classes if self.spec.ordering is None else None
+        return Assessor(self.model, self.spec, exchanged, self.relabel, advice)
+
+    def _compiled(self, engine: str) -> Outcome:
+        posterior = Posterior(self.spec)
+        landscape = survey(posterior, self.workers, self.rng)
+        found = landscape.starts(len(self.given), self.rng)
+        starts = [initvals.apply(*pair, posterior) for pair in zip(self.given, found, strict=True)]
+        sampler = CompiledSampler(
+            landscape, starts, self.rng, self.workers, self.progress, jumps=engine == "compiled"
+        )
+        sampler.warm_up(self.tune, self.draws)
+        assess = self._assessor(self.spec.classes, _TRY_JUMPS if engine == "gibbs" else "")
+        dims = {name: variable.dims for name, variable in self.spec.layout.variables.items()}
+        dims["y"], observed = (OBS,), {"y": self.spec.observations.values[:, 0]}
+        may_repeat = self.tune is None and self.relabel and len(starts) * self.draws >= 2 * MIN_ESS
+        while True:
+            states, log_posterior = sampler.run(self.draws)
+            variables, stats = posterior.variables(states), {"lp": log_posterior}
+            outcome = assess(Draws(variables, stats, observed, dims, attrs=sampler.settings))
+            if outcome[1].converged or not (may_repeat and sampler.intensify(states)):
+                return outcome
+
+    def _by_nuts(self, options: dict[str, Any]) -> Outcome:
+        spec, model = self.spec, self.model
+        compilable = self.unchanged and not unknown_priors(spec)
+        density = None if compilable else ModelDensity(model, spec.layout.k)
+        starts = mixture_starts(model, spec, density, self.given, self.workers, self.rng)
+        draws = self._nuts(starts).sample(
+            options, has_indicators=self._has_indicators, keep_z=self._keeps_indicators
+        )
+        draws = self._tidied(draws)
+        if density is not None:
+            classes = spec.classes if self.unchanged else density.classes(self._probes(draws))
+            return self._assessor(classes, "")(draws)
+        draws, diagnostics = self._assessor(spec.classes, _TRY_JUMPS)(draws)
+        if diagnostics.converged:
+            quiet = Progress(shown=False)
+            check = replace(
+                self, draws=2000, tune=None, given=[{}] * 4, relabel=True, progress=quiet
+            )
+            reference, verdict = check._compiled("compiled")
+            missed = tuple(missed_regions(draws, reference)) if verdict.converged else ()
+            diagnostics = replace(diagnostics, problems=missed + diagnostics.problems)
+        return draws, diagnostics
+
+    def _tidied(self, draws: Draws) -> Draws:
+        """Store z as small integers, the data once, and any parameter that is held fixed."""
+        variables = self.spec.layout.variables
+        first = [name for name in variables if name in draws.posterior]
+        posterior = {name: draws.posterior[name] for name in (*first, *draws.posterior)}
+        if self._keeps_indicators:
+            posterior["z"] = posterior["z"].astype(np.int8)
+        constant = {name: x for name, x in draws.constant.items() if name != DATA}
+        for name in variables.keys() - posterior.keys() - draws.observed.keys():
+            constant[name] = np.broadcast_to(current_value(self.model, name), variables[name].shape)
+        dims = draws.dims | {name: variable.dims for name, variable in variables.items()}
+        return replace(draws, posterior=posterior, constant=constant, dims=dims)
+
+    def _probes(self, draws: Draws) -> list[Point]:
+        picks = self.rng.integers(draws.stats["lp"].shape, size=(_SYMMETRY_PROBES, 2))
+        return [{name: x[*pick] for name, x in draws.posterior.items()} for pick in picks]

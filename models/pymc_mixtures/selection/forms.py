@@ -1,0 +1,207 @@
+"""The marginal and the latent form of one mixture, fitted side by side."""
+
+import time
+import warnings
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy import stats
+
+from pymc_mixtures.draws import Draws
+from pymc_mixtures.errors import MixtureWarning
+from pymc_mixtures.factories import latent_mixture, marginal_mixture
+from pymc_mixtures.fitting import Engine, sample
+from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.layout import COMPONENT
+from pymc_mixtures.posterior.diagnostics import Mixing, moving_scalars
+from pymc_mixtures.posterior.fit import MixtureFit
+from pymc_mixtures.posterior.relabelling import SOURCE, stephens
+from pymc_mixtures.provenance import provenance_of
+from pymc_mixtures.sampling.target import unknown_priors
+from pymc_mixtures.simulation import Seed
+from pymc_mixtures.spec import Spec
+from pymc_mixtures.symmetry import permute_all
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# The chance, over all the tests together, of calling equal posteriors different.
+_FALSE_ALARM = 0.001
+_RUNS: dict[str, tuple[Any, Engine]] = {
+    "marginal, nuts": (marginal_mixture, "nuts"),
+    "latent, nuts": (latent_mixture, "nuts"),
+    "latent, gibbs": (latent_mixture, "gibbs"),
+    "marginal, compiled": (marginal_mixture, "compiled"),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class FormComparison:
+    """The result of `compare_forms`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row per fit. ``seconds`` runs from the factory to the diagnostics, compiling
+        included; ``ess`` and ``rhat`` are the worst parameter's; ``memory_mb`` is the size of
+        the stored draws; ``max_z`` is the largest difference from another converged fit, in
+        Monte Carlo standard errors.
+    agree : bool or None
+        Whether the converged fits agree within Monte Carlo error; None if a form has none.
+    fits : dict of MixtureFit
+        By the table's row labels.
+    """
+
+    table: pd.DataFrame
+    agree: bool | None
+    fits: dict[str, MixtureFit]
+    _scalars: dict[str, dict[str, Array]]
+
+    def plot(self) -> "Figure":
+        """Plot each fit's speed beside its posterior intervals."""
+        from pymc_mixtures.plots.forms import plot_forms  # matplotlib is slow to import
+
+        return plot_forms(self.table, self._scalars)
+
+    def __repr__(self) -> str:
+        verdict = {
+            True: "The converged fits agree within Monte Carlo error.",
+            False: "The converged fits differ by more than Monte Carlo error.",
+            None: "Agreement was not tested: a form has no converged fit.",
+        }
+        table = self.table.drop(columns=["form", "engine"]).round(3)
+        return f"{table.to_string()}\n{verdict[self.agree]}"
+
+
+def _parameters(draws: Draws, order: Array | None) -> dict[str, Array]:
+    parameters = {name: values for name, values in draws.posterior.items() if name != "z"}
+    return parameters if order is None else permute_all(parameters, draws.dims, COMPONENT, order)
+
+
+def _row(fit: MixtureFit, seconds: float) -> dict[str, Any]:
+    draws, diagnostics = Draws.from_tree(fit.idata), fit.diagnostics
+    undo = np.argsort(draws.stats[SOURCE], axis=-1) if SOURCE in draws.stats else None
+    return {
+        "form": fit.mixture.form,
+        "engine": fit.engine,
+        "seconds": seconds,
+        "ess": diagnostics.min_ess,
+        "ess_per_second": diagnostics.min_ess / seconds,
+        "rhat_before": float(Mixing(_parameters(draws, undo)).rhat.max()),
+        "rhat": diagnostics.max_rhat,
+        "divergences": diagnostics.divergences,
+        "memory_mb": fit.idata.nbytes / 1e6,
+        "converged": diagnostics.converged,
+    }
+
+
+def _matched_scalars(fits: dict[str, MixtureFit], spec: Spec) -> dict[str, dict[str, Array]]:
+    """Relabel all fits' draws together, since each alone may break a tie its own way."""
+    draws = [Draws.from_tree(fit.idata) for fit in fits.values()]
+    orders: list[Any] = [None] * len(draws)
+    if spec.ordering is None:
+        states = np.concatenate([each.states(spec.layout) for each in draws])
+        pivot = len(states) - draws[-1].stats["lp"].size + int(draws[-1].stats["lp"].argmax())
+        order = stephens(spec.layout, spec.observations.values, states, pivot, spec.classes)
+        orders = list(order.reshape(len(draws), *draws[0].stats["lp"].shape, -1))
+    return {
+        name: moving_scalars(_parameters(each, order))
+        for name, each, order in zip(fits, draws, orders, strict=True)
+    }
+
+
+def _z_scores(one: dict[str, Array], other: dict[str, Array]) -> Array:
+    """Compare the shares of draws below the pooled quartiles, which heavy tails cannot sway."""
+    scores = []
+    for name, draws in one.items():
+        cuts = np.quantile([draws, other[name]], [0.25, 0.5, 0.75])[:, None, None]
+        below = np.array([draws <= cuts, other[name] <= cuts], dtype=float)
+        errors = np.hypot(*array_stats.mcse(below))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            scores.append(np.nan_to_num(np.subtract(*below.mean(axis=(2, 3))) / errors))
+    return np.abs(scores)
+
+
+def agreement(
+    table: pd.DataFrame, scalars: dict[str, dict[str, Array]]
+) -> tuple[bool | None, pd.Series]:
+    """Test the converged fits pair by pair; return the verdict and each fit's largest z."""
+    converged = table[table["converged"]]
+    largest, n_tests = pd.Series(np.nan, table.index), 0
+    for pair in combinations(converged.index, 2):
+        scores = _z_scores(*(scalars[name] for name in pair))
+        largest[list(pair)] = np.fmax(largest[list(pair)], scores.max())
+        n_tests += scores.size
+    if converged["form"].nunique() < 2:
+        return None, largest
+    return bool(largest.max() < stats.norm.isf(_FALSE_ALARM / (2 * n_tests))), largest
+
+
+def compare_forms(
+    data: Any,
+    k: int,
+    family: Any = None,
+    *,
+    draws: int = 1000,
+    tune: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+    **model_options: Any,
+) -> FormComparison:
+    """Fit one mixture in both forms, and compare the costs and the posteriors.
+
+    The fits are: marginal with NUTS, latent with NUTS and the exact step for ``z``, latent with
+    Gibbs sampling, and the default engine. The last two are left out under a prior that only
+    NUTS can sample.
+
+    Parameters
+    ----------
+    data, k, family, **model_options
+        As for `marginal_mixture`.
+    draws, tune, chains, cores, random_seed, progressbar
+        As for `sample`.
+
+    Returns
+    -------
+    FormComparison
+
+    Examples
+    --------
+    >>> y = pmm.load_dataset("faithful")["waiting"]
+    >>> comparison = pmm.compare_forms(y, k=2, random_seed=1, progressbar=False)
+    >>> comparison.agree
+    True
+    """
+    spec = provenance_of(marginal_mixture(data, k, family, **model_options)).spec
+    assert spec is not None
+    runs = {
+        name: run for name, run in _RUNS.items() if run[1] == "nuts" or not unknown_priors(spec)
+    }
+    rng = np.random.default_rng(random_seed)
+    fits, rows = {}, {}
+    for name, (factory, engine) in runs.items():
+        started = time.perf_counter()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", MixtureWarning)
+            fits[name] = fit = sample(
+                factory(data, k, family, **model_options),
+                draws,
+                tune=tune,
+                chains=chains,
+                cores=cores,
+                engine=engine,
+                random_seed=rng,
+                progressbar=progressbar,
+            )
+        rows[name] = _row(fit, time.perf_counter() - started)
+        for problem in fit.diagnostics.problems:
+            warnings.warn(f"In the fit '{name}', {problem}", MixtureWarning, stacklevel=2)
+    table, scalars = pd.DataFrame.from_dict(rows, orient="index"), _matched_scalars(fits, spec)
+    agree, table["max_z"] = agreement(table, scalars)
+    return FormComparison(table, agree, fits, scalars)

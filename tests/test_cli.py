@@ -1,0 +1,83 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pymc_mixtures as pmm
+from pymc_mixtures_command import main
+from tests.support import draws, galaxies, sample
+
+DATA = Path(__file__).parents[1] / "data"
+GALAXIES, FAITHFUL = str(DATA / "galaxies.csv"), str(DATA / "faithful.csv")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_readmes_command_prints_and_writes_what_the_library_gives():
+    command = [Path(sys.executable).with_name("pymc-mixtures"), "fit", GALAXIES, "-k", "3"]
+    result = subprocess.run([*command, "--seed", "0"], capture_output=True, text=True, check=True)
+    assert "\nConverged" in result.stdout
+    assert not result.stderr
+    folder = Path("results/galaxies-k3")
+    saved, expected = pmm.load(folder / "fit.nc"), sample(pmm.marginal_mixture(galaxies(), 3))
+    np.testing.assert_array_equal(draws(saved, "mu"), draws(expected, "mu"))
+    table = pd.read_csv(folder / "memberships.csv")
+    assert table["line"].tolist() == list(range(2, 84))
+    np.testing.assert_allclose(table.filter(like="p_"), expected.predict_proba(), atol=1e-9)
+    np.testing.assert_array_equal(table["component"], expected.predict())
+    assert (folder / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_nothing_is_overwritten_unasked(capsys):
+    command = ["fit", GALAXIES, "-k", "2"]
+    assert main(command) == main(command) == 0
+    assert sorted(path.name for path in Path("results").iterdir()) == [
+        "galaxies-k2",
+        "galaxies-k2-2",
+    ]
+    again = [*command, "--out", "results/galaxies-k2"]
+    assert main(again) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert main([*again, "--overwrite"]) == 0
+
+
+def test_options_reach_the_model():
+    options = ["--column", "waiting", "--form", "latent", "--ordered", "w", "--out", "a/b"]
+    assert main(["fit", FAITHFUL, "-k", "2", *options]) == 0
+    fit = pmm.load("a/b/fit.nc")
+    assert "z" in fit.idata["posterior"]
+    assert fit.predict([80, 50]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([FAITHFUL, "-k", "2", "--column", "wait"], "no column 'wait'"),
+        ([GALAXIES, "-k", "90"], "K=90"),
+        ([GALAXIES, "-k", "2", "--ordered", "size"], "ordered names 'size'"),
+        ([GALAXIES, "-k", "2", "--out", GALAXIES], "is a file"),
+    ],
+)
+def test_an_error_is_one_line_and_writes_nothing(capsys, arguments, message):
+    assert main(["fit", *arguments]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    "arguments", [["absent.csv", "-k", "2"], [GALAXIES, "-k", "0"], ["--help"]]
+)
+def test_help_and_argument_errors_do_not_wait_for_pymc(arguments):
+    code = (
+        "import sys, pymc_mixtures_command as c\ntry: c.main()\nfinally: print(sorted(sys.modules))"
+    )
+    result = subprocess.run([sys.executable, "-c", code, "fit", *arguments], capture_output=True)
+    assert result.returncode == (0 if arguments == ["--help"] else 2)
+    assert b"'numpy'" not in result.stdout

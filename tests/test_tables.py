@@ -1,0 +1,62 @@
+import pytest
+
+import pymc_mixtures as pmm
+from pymc_mixtures.observations import training_observations
+from pymc_mixtures.tables import Dialect, read_table
+
+
+def read(tmp_path, content, columns=("x",), **dialect):
+    path = tmp_path / "data.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return training_observations(read_table(path, Dialect(**dialect), list(columns)))
+
+
+@pytest.mark.parametrize(
+    ("content", "dialect", "lines"),
+    [
+        ("x\n1.5\n2\n", {}, [2, 3]),
+        ("\ufeffx\r\n1.5\r\n2", {}, [2, 3]),
+        ("x\r1.5\r2\r", {}, [2, 3]),
+        ("\nx\n\n1.5\n  \n2\n\n", {}, [4, 6]),
+        ("a;x\nu,v;1.5\n;\nw;2\n", {}, [2, 4]),
+        ("a\tx\nu\t1.5\n\t2\n", {}, [2, 3]),
+        ('"a;b;c" , x ,\n"two\nlines", "1.5",\nv, 2,\n', {}, [2, 4]),
+        ("x\n1,5\n2\n", {"decimal": ","}, [2, 3]),
+        ("a;x\nu;1,5\nv;2\n", {"decimal": ","}, [2, 3]),
+        ("Survey, 2020\n\nx\n1.5\n2\n", {"skip_rows": 2}, [4, 5]),
+        ("a|x\né|1.5\nv|2\n".encode("cp1252"), {"sep": "|", "encoding": "cp1252"}, [2, 3]),
+        ("x\n1.5\n2\n".encode("utf-16"), {"encoding": "utf-16"}, [2, 3]),
+        ("1.5\n2\n", {"no_header": True, "columns": []}, [1, 2]),
+    ],
+)
+def test_files_as_people_save_them_give_the_clean_values(tmp_path, content, dialect, lines):
+    observations = read(tmp_path, content, **dialect)
+    assert observations.values.tolist() == [[1.5], [2.0]]
+    assert observations.index.tolist() == lines
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "no rows"),
+        ("x\n", {}, "header but no rows"),
+        ("1.5\n2\n3\n", {}, "Line 1 holds numbers.*--no-header"),
+        ("x\n1,5\n2,5\n", {}, "Line 2 has more cells.*--decimal"),
+        ("a;x\nu;1,5\nv;2\n", {}, "'1,5' on line 2.*--decimal ,"),
+        ("x\n1.234\n2,5\n", {"decimal": ","}, "'1.234' on line 2"),
+        ("1,5\n2,5\n", {"no_header": True}, "one number or two"),
+        ("Survey\na,x\n1,2\n", {}, "--skip-rows"),
+        ("Survey\nx\n1\n2\n", {}, "no column 'x'.*--skip-rows"),
+        (",x\n0,1\n1,2\n", {"columns": []}, "Column 1 has no name.*--column"),
+        ("x,x\n1,2\n3,4\n", {}, "repeats the column name 'x'"),
+        ("x\n1\n\n<0.1\n#DIV/0!\n", {}, r"'x' has text.*line 4 \('<0.1'\), line 5"),
+        ("a,x\nu,1\nv,\nw,NA\ns\n", {}, "missing values.*line 3.*line 4.*line 5"),
+        ('x\n"1\n2\n', {}, "quote left open"),
+        ("x\n1\né\n".encode("cp1252"), {}, "--encoding"),
+    ],
+)
+def test_other_files_get_a_message_with_the_place_and_the_remedy(
+    tmp_path, content, options, message
+):
+    with pytest.raises(pmm.DataError, match=message):
+        read(tmp_path, content, **options)
