@@ -8,6 +8,7 @@ from arviz_stats.base import array_stats
 from pymc.model.transform.conditioning import remove_value_transforms
 
 import pymc_mixtures as pmm
+from pymc_mixtures.intake import training_data
 from pymc_mixtures.symbolic import INTERPRETED
 
 FACTORIES = [pmm.marginal_mixture, pmm.latent_mixture]
@@ -23,6 +24,10 @@ def groups(*specs, seed=0):
 
 def two_groups():
     return groups((-3, 1, 120), (3, 1, 180))
+
+
+def training_observations(data):
+    return training_data(data, 1, None, [], [])[1]
 
 
 def galaxies():
@@ -61,6 +66,15 @@ def assert_same_mean(values, others):
     assert_mean(values, *mean_and_error(others))
 
 
-def log_density_of(model, **options):
+def log_density_of(model):
     """PyMC's own log density, as a function of a point in the variables' own units."""
-    return remove_value_transforms(model).compile_logp(mode=INTERPRETED, **options)
+    return remove_value_transforms(model).compile_logp(mode=INTERPRETED)
+
+
+def row_log_densities(model, names, point):
+    """PyMC's log density of some variables, summed for each row."""
+    model = remove_value_transforms(model)
+    terms = sum(model.logp([model[name] for name in names], sum=False))
+    values = {value: point[value.name] for value in model.value_vars}
+    with np.errstate(all="ignore"):
+        return terms.eval(values, mode=INTERPRETED, on_unused_input="ignore")

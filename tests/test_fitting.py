@@ -1,3 +1,4 @@
+import pickle
 import signal
 import subprocess
 import sys
@@ -78,6 +79,8 @@ def test_chains_start_from_initvals(start):
         ({"tune": -1}, ValueError, "tune must be"),
         ({"cores": 0}, ValueError, "cores must be"),
         ({"engine": "hmc"}, ValueError, "Unknown engine 'hmc'"),
+        ({"var_names": ["mu"]}, TypeError, "does not take 'var_names'"),
+        ({"initvals": {"sigma_rate": [1, 2]}}, ValueError, "sigma_rate.*shape"),
         ({"seed": 1}, TypeError, "unexpected keyword argument 'seed'"),
         ({"engine": "gibbs", "target_accept": 0.9}, ValueError, "option of NUTS"),
         ({"initvals": {"mean": [0, 1]}}, ValueError, "initvals names 'mean'"),
@@ -141,3 +144,15 @@ def test_ctrl_c_ends_a_run_that_would_take_many_minutes(factory, engine):
             assert "KeyboardInterrupt" in process.communicate(timeout=30)[1]
         finally:
             process.kill()
+
+
+def test_initial_values_set_on_the_model_are_used():
+    model = pmm.marginal_mixture(two_groups(), 2)
+    model.set_initval(model["mu"], [3, -3])
+    assert (draws(sample(model, 50, relabel=False), "mu")[..., 0] > 0).all()
+
+
+def test_a_fit_survives_the_standard_pickle(latent_fit):
+    copy = pickle.loads(pickle.dumps(latent_fit))
+    np.testing.assert_array_equal(copy.predict_proba(), latent_fit.predict_proba())
+    assert latent_fit.model is not None

@@ -1,11 +1,14 @@
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
+from pymc_mixtures.families import Normal
+from pymc_mixtures.kernels.likelihood import Weighing, split
+from pymc_mixtures.layout import Layout, Part
 from pymc_mixtures.likelihood import Likelihood
-from pymc_mixtures.spec import build_layout
 
 
 def setting(k, n, seed, spread=5.0):
@@ -19,7 +22,7 @@ def setting(k, n, seed, spread=5.0):
     log_joint = np.log(params["w"][..., None]) + stats.norm.logpdf(
         y, params["mu"][..., None], params["sigma"][..., None]
     )
-    layout = build_layout(k, "normal", None)
+    layout = Layout(k, (Part(Normal(), (0,), tuple(range(k))),), ("y",))
     return Likelihood(layout, y[:, None]), layout.pack(params), log_joint
 
 
@@ -45,3 +48,19 @@ def test_indicators_follow_the_memberships(k):
     counts = (z[:, None] == np.arange(k)[:, None]).sum(axis=0)
     binomial = stats.binom(repeats, special.softmax(log_joint[0], axis=0))
     assert np.minimum(binomial.cdf(counts), binomial.sf(counts - 1)).min() > 1e-4 / counts.size
+
+
+@pytest.mark.parametrize("count", [2, 40, 5000])
+def test_counts_are_split_as_a_multinomial(count):
+    chances, repeats = np.array([0.55, 0.05, 0.4]), 4096
+    weighing = Weighing(
+        np.outer(chances, np.ones(repeats)), *np.ones((2, repeats)), np.ones((1, 1))
+    )
+    numba.njit(lambda *arguments: split(*arguments))(
+        np.full(repeats, float(count)), weighing, np.random.default_rng(0)
+    )
+    assert (weighing.shares.sum(axis=0) == count).all()
+    for taken, chance in zip(weighing.shares, chances, strict=True):
+        exact = stats.binom(count, chance)
+        spread = exact.cdf(taken - 1) + np.random.default_rng(1).random(repeats) * exact.pmf(taken)
+        assert stats.kstest(spread, "uniform").pvalue > 1e-4

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import pymc_mixtures as pmm
-from pymc_mixtures.observations import resolution, training_observations
-from tests.support import both_forms
+from pymc_mixtures.observations import resolutions
+from tests.support import both_forms, training_observations
 
 VALUES = [1, 2, 4, 8, 9]
 
@@ -71,4 +71,4 @@ def test_too_few_distinct_values_are_named_with_k():
 
 
 def test_resolution_ignores_floating_point_noise():
-    assert resolution(np.unique([0.1 + 0.2, 0.3, 0.4, 0.7])) == pytest.approx(0.1)
+    assert resolutions(np.array([[0.1 + 0.2, 0.3, 0.4, 0.7, np.nan]]).T) == pytest.approx(0.1)

@@ -17,6 +17,8 @@ CASES = [
     ("sigma", {"sigma": pm.HalfNormal.dist(0.5)}),
     ("sigma", {"tau": pm.Gamma.dist(3, 2)}),
     ("sigma", {"variance": pm.Uniform.dist(0.5, 4)}),
+    ("mu", {"mu": pm.TruncatedNormal.dist(0, 1, upper=1)}),
+    ("sigma", {"sigma": pm.Truncated.dist(pm.HalfCauchy.dist(1), upper=3)}),
     ("w", {"w": pm.Dirichlet.dist([2, 2, 2])}),
 ]
 

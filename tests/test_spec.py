@@ -1,8 +1,9 @@
+import numpy as np
 import pymc as pm
 import pytest
 
 import pymc_mixtures as pmm
-from tests.support import two_groups
+from tests.support import sample, two_groups
 
 with pm.Model():
     NAMED = pm.Normal("named")
@@ -29,7 +30,9 @@ with pm.Model():
         ({"priors": {"mu": pm.Normal.dist(pm.Normal.dist())}}, "another random variable"),
         ({"priors": {"mu": pm.Normal.dist([0, 1, 2])}}, r"shape \(3,\)"),
         ({"priors": {"mu": pm.Normal.dist(0, -1)}}, "invalid arguments"),
-        ({"priors": {"mu": pm.Flat.dist()}}, "cannot be drawn from"),
+        ({"priors": {"mu": pm.Flat.dist()}}, "proper density"),
+        ({"priors": {"mu": pm.ZeroSumNormal.dist(5, shape=2)}}, "proper density"),
+        ({"priors": {"mu": pm.Censored.dist(pm.Normal.dist(), -2, 2)}}, "proper density"),
         ({"priors": {"mu": pm.Poisson.dist(3)}}, "continuous"),
         ({"priors": {"sigma": pm.Normal.dist(1, 1)}}, "positive"),
         ({"priors": {"w": pm.Beta.dist(1, 1, shape=2)}}, "sum to one"),
@@ -40,3 +43,16 @@ with pm.Model():
 def test_bad_arguments_are_refused_by_name(options, message):
     with pytest.raises(ValueError, match=message):
         pmm.marginal_mixture(two_groups(), **{"k": 2} | options)
+
+
+@pytest.mark.parametrize(
+    "priors",
+    [
+        {"variance": pm.InverseGamma.dist(0.001, 0.001)},
+        {"tau": pm.Gamma.dist(0.001, 0.001, shape=3)},
+        {"w": pm.Dirichlet.dist([0.01] * 3)},
+    ],
+)
+def test_priors_whose_draws_underflow_are_accepted_and_sampled(priors):
+    fit = sample(pmm.marginal_mixture(two_groups(), 3, priors=priors), 200)
+    assert np.isfinite(fit.log_density()).all()

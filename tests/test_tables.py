@@ -1,8 +1,8 @@
 import pytest
 
 import pymc_mixtures as pmm
-from pymc_mixtures.observations import training_observations
 from pymc_mixtures.tables import Dialect, read_table
+from tests.support import training_observations
 
 
 def read(tmp_path, content, columns=("x",), **dialect):

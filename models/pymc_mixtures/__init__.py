@@ -8,6 +8,7 @@ from pymc_mixtures.distribution import MixtureDistribution
 from pymc_mixtures.errors import DataError, MixtureWarning
 from pymc_mixtures.factories import latent_mixture, marginal_mixture
 from pymc_mixtures.fitting import sample
+from pymc_mixtures.maximum_likelihood import fit_em
 from pymc_mixtures.posterior.fit import MixtureFit, load
 from pymc_mixtures.selection.forms import compare_forms
 
@@ -18,6 +19,7 @@ __all__ = [
     "MixtureWarning",
     "compare_forms",
     "families",
+    "fit_em",
     "latent_mixture",
     "load",
     "load_dataset",

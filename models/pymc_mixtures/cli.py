@@ -8,11 +8,12 @@ from pathlib import Path
 
 import matplotlib
 
-from pymc_mixtures.errors import DataError, MixtureWarning
+from pymc_mixtures.errors import MixtureWarning
 from pymc_mixtures.factories import latent_mixture, marginal_mixture
+from pymc_mixtures.families import Binomial, Family, MvNormal
 from pymc_mixtures.fitting import sample
-from pymc_mixtures.observations import listing
 from pymc_mixtures.posterior.fit import MixtureFit
+from pymc_mixtures.structure import Families, as_family, families_in
 from pymc_mixtures.tables import Dialect, read_table
 
 MEMBERSHIPS, PLOT, FIT = RESULTS = ("memberships.csv", "plot.png", "fit.nc")
@@ -51,18 +52,42 @@ def _write_results(fit: MixtureFit, folder: Path) -> None:
     fit.plot().savefig(folder / PLOT, dpi=150)
 
 
+def _family(name: str, options: Namespace) -> Family:
+    if name == "binomial":
+        if options.trials is None:
+            raise ValueError("The binomial family needs --trials, a number or a column's name.")
+        return Binomial(int(options.trials) if options.trials.isdecimal() else options.trials)
+    return MvNormal(options.covariance) if name == "mvnormal" else as_family(name)
+
+
+def _family_and_columns(options: Namespace) -> tuple[Families, list[str]]:
+    """Read --family, which gives one name, a name for each component, or one for each column."""
+    given, columns = options.family or ["mvnormal"] * (options.covariance != "full"), options.column
+    by_column = [entry.rpartition("=") for entry in given if "=" in entry]
+    family: Families
+    if by_column:
+        if len(by_column) < len(given) or columns:
+            raise ValueError("--family COLUMN=NAME chooses the columns; give every one that way.")
+        family = {column: _family(name, options) for column, _, name in by_column}
+        columns = [column for column, _, _ in by_column]
+    else:
+        listed = [_family(name, options) for entry in given for name in entry.split(",")]
+        family = listed if len(listed) > 1 else next(iter(listed), None)
+    needed = [column for each in families_in(family) for column in each.given_columns]
+    if options.trials is not None and not any(f.name == "binomial" for f in families_in(family)):
+        raise ValueError("--trials applies to --family binomial only.")
+    return family, list(dict.fromkeys([*columns, *map(str, needed)])) if columns else []
+
+
 def fit_command(options: Namespace) -> None:
     """Fit a mixture to a file, print the posterior, and write the results."""
     if options.out is not None:
         _check_folder(options.out, options.overwrite)
     dialect = Dialect(**{field.name: getattr(options, field.name) for field in fields(Dialect)})
-    data = read_table(options.file, dialect, options.column)
-    if data.shape[1] > 1:
-        raise DataError(
-            f"Normal mixtures take one column. Choose one with --column: {listing(data.columns)}."
-        )
+    family, columns = _family_and_columns(options)
+    data = read_table(options.file, dialect, columns)
     factory = latent_mixture if options.form == "latent" else marginal_mixture
-    model = factory(data, options.k, ordered=options.ordered)
+    model = factory(data, options.k, family, ordered=options.ordered, shared=options.shared)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MixtureWarning)  # the printed fit lists them
         fit = sample(model, random_seed=options.seed, progressbar=not options.quiet)

@@ -3,7 +3,6 @@
 import warnings
 from typing import Any, Literal
 
-import numpy as np
 import pymc as pm
 
 from pymc_mixtures.errors import MixtureWarning
@@ -14,9 +13,9 @@ from pymc_mixtures.provenance import Provenance, provenance_of
 from pymc_mixtures.sampling import nuts
 from pymc_mixtures.sampling.initvals import Initvals, per_chain
 from pymc_mixtures.sampling.progress import Progress
-from pymc_mixtures.sampling.target import unknown_priors
-from pymc_mixtures.simulation import Seed
-from pymc_mixtures.spec import whole_number
+from pymc_mixtures.sampling.sites import unknown_priors
+from pymc_mixtures.simulation import Seed, generator
+from pymc_mixtures.structure import whole_number
 
 type Engine = Literal["auto", "compiled", "gibbs", "nuts"]
 
@@ -92,7 +91,7 @@ def sample(
     provenance = provenance_of(model)
     chosen = _choose_engine(engine, provenance, nuts_options)
     given = per_chain(initvals, chains, model, provenance.spec)
-    rng = np.random.default_rng(random_seed)
+    rng = generator(random_seed)
 
     with Workers(cores) as workers, Progress(progressbar) as progress:
         arguments = (model, draws, tune, given, relabel, rng, workers, progress)

@@ -14,7 +14,8 @@ from pymc_mixtures.posterior.assessment import Assessor
 from pymc_mixtures.posterior.coverage import missed_regions
 from pymc_mixtures.posterior.diagnostics import MIN_ESS, Diagnostics
 from pymc_mixtures.posterior.record import MixtureRecord
-from pymc_mixtures.provenance import DATA, OBS, current_value
+from pymc_mixtures.provenance import DATA, GIVEN, OBS, SEEN, current_value, data_dims, responses
+from pymc_mixtures.reports import reported_arrays, reports
 from pymc_mixtures.sampling import initvals, nuts
 from pymc_mixtures.sampling.compiled import CompiledSampler
 from pymc_mixtures.sampling.indicator_step import terms_informing_z
@@ -23,7 +24,8 @@ from pymc_mixtures.sampling.model_density import ModelDensity
 from pymc_mixtures.sampling.modes import survey
 from pymc_mixtures.sampling.nuts_starts import Starts, mixture_starts
 from pymc_mixtures.sampling.progress import Progress
-from pymc_mixtures.sampling.target import Posterior, unknown_priors
+from pymc_mixtures.sampling.sites import unknown_priors
+from pymc_mixtures.sampling.target import Posterior
 from pymc_mixtures.spec import Spec
 
 MAX_STORED_INDICATORS = 100_000_000
@@ -70,6 +72,7 @@ class MixtureJob(Job):
 
     def run(self, engine: str, options: dict[str, Any]) -> Outcome:
         draws, diagnostics = self._by_nuts(options) if engine == "nuts" else self._compiled(engine)
+        draws = self._with_data(draws)
         if not self._has_indicators or "z" in draws.posterior:
             return draws, diagnostics
         if draws.stats["lp"].size * self.spec.observations.n <= MAX_STORED_INDICATORS:
@@ -81,6 +84,22 @@ class MixtureJob(Job):
             "predict_proba() gives its posterior probabilities."
         )
         return draws, replace(diagnostics, notes=(*diagnostics.notes, note))
+
+    def _with_data(self, draws: Draws) -> Draws:
+        """Add the data, with NaN in missing cells, and whatever is reported but not sampled."""
+        layout, values = self.spec.layout, self.spec.observations.values
+        constant = {name: x for name, x in draws.constant.items() if name not in (DATA, SEEN)}
+        if values.shape[1] > layout.n_responses:
+            constant[GIVEN] = values[:, layout.n_responses :]
+        reported = reported_arrays(layout, draws.posterior) if self.unchanged else {}
+        return replace(
+            draws,
+            posterior=draws.posterior | reported,
+            observed=draws.observed | {"y": responses(layout, values)},
+            constant=constant,
+            dims=draws.dims | data_dims(layout) | {r.name: r.dims for r in reports(layout)},
+            coords=draws.coords | layout.coords,
+        )
 
     def record(self) -> MixtureRecord:
         informed = self._keeps_indicators and len(terms_informing_z(self.model)) > 1
@@ -105,7 +124,7 @@ class MixtureJob(Job):
         return np.array(self.workers.map(lambda task: likelihood.draw_indicators(*task), tasks))
 
     def _assessor(self, classes: Array, advice: str) -> Assessor:
-        exchanged = classes if self.spec.ordering is None else None
+        exchanged = None if self.spec.orderings else classes
         return Assessor(self.model, self.spec, exchanged, self.relabel, advice)
 
     def _compiled(self, engine: str) -> Outcome:
@@ -119,20 +138,21 @@ class MixtureJob(Job):
         sampler.warm_up(self.tune, self.draws)
         assess = self._assessor(self.spec.classes, _TRY_JUMPS if engine == "gibbs" else "")
         dims = {name: variable.dims for name, variable in self.spec.layout.variables.items()}
-        dims["y"], observed = (OBS,), {"y": self.spec.observations.values[:, 0]}
+        dims |= {name: v.own_dims[:1] for name, v in self.spec.hyperparameters.items()}
         may_repeat = self.tune is None and self.relabel and len(starts) * self.draws >= 2 * MIN_ESS
         while True:
             states, log_posterior = sampler.run(self.draws)
             variables, stats = posterior.variables(states), {"lp": log_posterior}
-            outcome = assess(Draws(variables, stats, observed, dims, attrs=sampler.settings))
+            outcome = assess(Draws(variables, stats, {}, dims, attrs=sampler.settings))
             if outcome[1].converged or not (may_repeat and sampler.intensify(states)):
                 return outcome
 
     def _by_nuts(self, options: dict[str, Any]) -> Outcome:
         spec, model = self.spec, self.model
         compilable = self.unchanged and not unknown_priors(spec)
-        density = None if compilable else ModelDensity(model, spec.layout.k)
+        density = None if compilable else ModelDensity(model, spec.layout)
         starts = mixture_starts(model, spec, density, self.given, self.workers, self.rng)
+        self.workers.rest()  # PyMC may fork, which is unsafe beside other threads
         draws = self._nuts(starts).sample(
             options, has_indicators=self._has_indicators, keep_z=self._keeps_indicators
         )
@@ -147,18 +167,20 @@ class MixtureJob(Job):
                 self, draws=2000, tune=None, given=[{}] * 4, relabel=True, progress=quiet
             )
             reference, verdict = check._compiled("compiled")
-            missed = tuple(missed_regions(draws, reference)) if verdict.converged else ()
+            missed = (
+                tuple(missed_regions(draws, reference, spec.layout)) if verdict.converged else ()
+            )
             diagnostics = replace(diagnostics, problems=missed + diagnostics.problems)
         return draws, diagnostics
 
     def _tidied(self, draws: Draws) -> Draws:
-        """Store z as small integers, the data once, and any parameter that is held fixed."""
+        """Store z as small integers, and any parameter that is held fixed."""
         variables = self.spec.layout.variables
         first = [name for name in variables if name in draws.posterior]
         posterior = {name: draws.posterior[name] for name in (*first, *draws.posterior)}
         if self._keeps_indicators:
             posterior["z"] = posterior["z"].astype(np.int8)
-        constant = {name: x for name, x in draws.constant.items() if name != DATA}
+        constant = dict(draws.constant)
         for name in variables.keys() - posterior.keys() - draws.observed.keys():
             constant[name] = np.broadcast_to(current_value(self.model, name), variables[name].shape)
         dims = draws.dims | {name: variable.dims for name, variable in variables.items()}

@@ -3,35 +3,54 @@
 import numpy as np
 
 from pymc_mixtures.kernels import likelihood as kernels
+from pymc_mixtures.kernels import prediction
 from pymc_mixtures.kernels.jit import Array
-from pymc_mixtures.layout import Layout
+from pymc_mixtures.layout import Layout, Part
+
+
+def _prepare(part: Part, values: Array) -> tuple[Array, Array | None]:
+    """Return the columns that a part's kernels read, and a mask if they cannot take every row."""
+    status, cells = part.status(values), values[:, list(part.columns)]
+    if (seen := status == kernels.SEEN).all():
+        return part.family.prepare(cells), None
+    usable = part.family.prepare(cells[seen])
+    columns = np.zeros((len(usable), len(values)))
+    columns[:, seen] = usable
+    return columns, status
 
 
 class Likelihood:
     """Rows prepared for the kernels. Methods take ``states[draw, :]`` from `Layout.pack`."""
 
     def __init__(self, layout: Layout, values: Array, counts: Array | None = None) -> None:
-        self.k, self.n = layout.k, len(values)
-        self.terms = np.zeros(len(layout.parts), kernels.TERM)
+        self.k, self.n, self.values = layout.k, len(values), values
+        self.terms = np.zeros(len(layout.terms), kernels.TERM)
+        self.n_statistics, self._work_per_row, at = 0, 1.0, 0
         prepared: list[Array] = []
-        self.n_statistics = 0
-        for term, part in zip(self.terms, layout.parts, strict=True):
-            code = part.family.kernels
-            columns = part.family.prepare(values[:, part.columns])
+        for term, part, slots in zip(self.terms, layout.terms, layout.matrices, strict=True):
+            code, k = part.family.kernels, len(part.components)
+            columns, mask = _prepare(part, values)
             term["log_density"] = code.log_density.address
             term["accumulate"] = code.accumulate.address if code.accumulate else 0
-            term["k"], term["n_params"] = part.slots.shape
+            term["augment"] = code.augment.address if code.augment else 0
+            term["k"], term["n_params"] = slots.shape
+            term["components"][:k] = part.components
+            term["direct"] = mask is None and part.components[-1] - part.components[0] == k - 1
             term["column"], term["n_columns"] = sum(map(len, prepared)), len(columns)
-            term["params_at"] = part.slots[0, 0]
-            term["stats_at"], term["n_stats"] = self.n_statistics, code.n_statistics
-            self.n_statistics += len(part.slots) * code.n_statistics
-            prepared.append(columns)
+            term["mask"] = -1 if mask is None else term["column"] + len(columns)
+            term["params_at"], term["stats_at"] = at, self.n_statistics
+            term["n_stats"] = code.n_statistics
+            prepared += [columns] if mask is None else [columns, mask[None]]
+            at += slots.size
+            self.n_statistics += k * code.n_statistics
+            # The Normal's unit of work includes the weighing, which a row needs only once.
+            self._work_per_row += k * (code.work - 0.7 if part.columns else 0.7)
         self.rows = kernels.Rows.from_columns(np.concatenate(prepared), counts)
 
     @property
-    def work(self) -> int:
+    def work(self) -> float:
         """Roughly what one pass costs, in evaluations of one Normal on one row."""
-        return self.rows.counts.size * (self.k + 1)
+        return self.rows.counts.size * self._work_per_row
 
     def weighing(self) -> kernels.Weighing:
         """Allocate one thread's working arrays."""
@@ -46,13 +65,13 @@ class Likelihood:
         """Return log w_j + log f_j(y_i) as ``[draw, K, row]``."""
         n_blocks, size = self.rows.counts.shape
         out = np.zeros((len(states), n_blocks, self.k, size))
-        kernels.log_joints(self.terms, self.rows, states, out)
+        prediction.log_joints(self.terms, self.rows, states, self.weighing(), out)
         return self._by_component(out)
 
     def _evaluate(self, states: Array, n_densities: int, n_members: int) -> tuple[Array, Array]:
         densities = np.empty((n_densities, self.rows.counts.size))
         members = np.empty((n_members, self.k, self.rows.counts.size), np.float32)
-        kernels.evaluate(self.terms, self.rows, states, self.weighing(), densities, members)
+        prediction.evaluate(self.terms, self.rows, states, self.weighing(), densities, members)
         return densities[:, : self.n], members[..., : self.n]
 
     def log_densities(self, states: Array) -> Array:
@@ -67,7 +86,7 @@ class Likelihood:
         """Return the log of the mean density ``[row]`` and mean memberships ``[row, K]``."""
         n_blocks, size = self.rows.counts.shape
         density, members = np.zeros((n_blocks, 2, size)), np.zeros((n_blocks, self.k, size))
-        kernels.sum_over_states(self.terms, self.rows, states, self.weighing(), density, members)
+        prediction.sum_over_states(self.terms, self.rows, states, self.weighing(), density, members)
         level, scaled = self._by_component(density)
         with np.errstate(divide="ignore"):
             log_density = level + np.log(scaled / len(states))
@@ -76,5 +95,5 @@ class Likelihood:
     def draw_indicators(self, states: Array, rng: np.random.Generator) -> Array:
         """Draw z given each state, as ``[draw, row]``."""
         z = np.zeros((len(states), self.n), np.int8)
-        kernels.draw_indicators(self.terms, self.rows, states, self.weighing(), rng, z)
+        prediction.draw_indicators(self.terms, self.rows, states, self.weighing(), rng, z)
         return z

@@ -1,6 +1,6 @@
-"""Users' data, checked and turned into a matrix of floats."""
+"""Users' data, checked and turned into a matrix of floats with NaN in missing cells."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,8 @@ from pymc_mixtures.kernels.jit import Array
 LARGEST_MAGNITUDE = 1e100
 _SHOWN = 5
 
+type Levels = Mapping[Hashable, Sequence[Any]]
+
 
 def listing(items: Iterable[Any], total: int | None = None) -> str:
     """Join the first few items for a message."""
@@ -22,16 +24,14 @@ def listing(items: Iterable[Any], total: int | None = None) -> str:
     return ", ".join(shown[:_SHOWN]) + (", ..." if more else "")
 
 
-def describe_cells(column: pd.Series, bad: Array) -> str:
-    """Count the cells of a column that are marked as bad, and name the first with their rows."""
+def describe_cells(cells: pd.Series | pd.DataFrame, bad: Array) -> str:
+    """Count the rows that are marked as bad, and name the first with their values."""
     count = int(bad.sum())
-    first = column.iloc[np.flatnonzero(bad)[:_SHOWN]]
-    place = column.index.name if isinstance(column.index.name, str) else "row"
-    cells = (
-        f"{place} {label} ({value!r:.40})"
-        for label, value in zip(first.index, first.tolist(), strict=True)
-    )
-    return f"{count} of {len(column)}: {listing(cells, count)}"
+    first = cells.iloc[np.flatnonzero(bad)[:_SHOWN]]
+    place = cells.index.name if isinstance(cells.index.name, str) else "row"
+    values = (repr(value).strip("[]") for value in first.to_numpy().tolist())
+    named = (f"{place} {at} ({value:.40})" for at, value in zip(first.index, values, strict=True))
+    return f"{count} of {len(cells)}: {listing(named, count)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +51,10 @@ class Observations:
         """The number of rows."""
         return len(self.values)
 
-    def column(self, position: int) -> pd.Series:
-        """Return one column with its labels."""
-        return pd.Series(self.values[:, position], self.index, name=self.columns[position])
+    def frame(self, positions: Sequence[int]) -> pd.DataFrame:
+        """Return some columns with their labels."""
+        names = pd.Index([self.columns[i] for i in positions], tupleize_cols=False)
+        return pd.DataFrame(self.values[:, list(positions)], self.index, names)
 
     def per_row(self, results: Array, name: str) -> Any:
         """Label a result, one entry or one row of components per row, as the data were."""
@@ -62,6 +63,22 @@ class Observations:
         if results.ndim == 1:
             return pd.Series(results, self.index, name=name)
         return pd.DataFrame(results, self.index, pd.RangeIndex(results.shape[1], name=name))
+
+
+def default_names(d: int) -> list[Hashable]:
+    """Name the columns of an array."""
+    return ["y"] if d == 1 else [f"y{i}" for i in range(d)]
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """Return any accepted container as a table with at least one row and distinct names."""
+    frame = _as_frame(data)
+    if frame.empty:
+        raise DataError(f"The data have no {'columns' if len(frame) else 'rows'}.")
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()].unique()
+        raise DataError(f"Column names must differ, but these repeat: {listing(repeated)}.")
+    return frame
 
 
 def _as_frame(data: Any) -> pd.DataFrame:
@@ -84,11 +101,10 @@ def _as_frame(data: Any) -> pd.DataFrame:
             f"got {given}."
         )
     array = array[:, None] if array.ndim == 1 else array
-    names = ["y"] if array.shape[1] == 1 else [f"y{i}" for i in range(array.shape[1])]
-    return pd.DataFrame(array, columns=names, dtype=array.dtype, copy=False)
+    return pd.DataFrame(array, columns=default_names(array.shape[1]), dtype=array.dtype, copy=False)
 
 
-def _as_floats(column: pd.Series) -> Array:
+def _numbers(column: pd.Series) -> Array:
     if column.dtype.kind in "mMc":
         raise DataError(
             f"Column {column.name!r} has type {column.dtype}. Convert it to real numbers."
@@ -98,73 +114,53 @@ def _as_floats(column: pd.Series) -> Array:
         unreadable = (pd.to_numeric(column, errors="coerce").isna() & column.notna()).to_numpy()
         text = unreadable if unreadable.any() else np.array([isinstance(x, str) for x in column])
         if text.any():
+            advice = " Labels need the categorical family." if text.mean() > 0.5 else ""
             raise DataError(
                 f"Column {column.name!r} has text where numbers are needed, in "
-                f"{describe_cells(column, text)}."
+                f"{describe_cells(column, text)}.{advice}"
             )
     values = column.to_numpy(dtype=float, na_value=np.nan)
-    if not (np.abs(values) <= LARGEST_MAGNITUDE).all():
-        _refuse_unusable(pd.Series(values, column.index, name=column.name))
+    if (huge := np.abs(values) > LARGEST_MAGNITUDE).any():
+        infinite = np.isinf(values)
+        what = "infinite values" if infinite.any() else f"values beyond {LARGEST_MAGNITUDE:g}"
+        cells = describe_cells(column, infinite if infinite.any() else huge)
+        raise DataError(f"Column {column.name!r} has {what} in {cells}. Correct or rescale them.")
     return values
 
 
-def _refuse_unusable(column: pd.Series) -> None:
-    values = column.to_numpy()
-    for bad, what, remedy in [
-        (np.isnan(values), "missing values (NaN)", "Remove those rows; none is dropped unasked."),
-        (np.isinf(values), "infinite values", "Remove or correct those rows."),
-        (np.abs(values) > LARGEST_MAGNITUDE, f"values beyond {LARGEST_MAGNITUDE:g}", "Rescale it."),
-    ]:
-        if bad.any():
-            raise DataError(
-                f"Column {column.name!r} has {what} in {describe_cells(column, bad)}. {remedy}"
-            )
-
-
-def _observe(frame: pd.DataFrame, data: Any) -> Observations:
-    if frame.empty:
-        raise DataError(f"The data have no {'columns' if len(frame) else 'rows'}.")
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()].unique()
-        raise DataError(f"Column names must differ, but these repeat: {listing(repeated)}.")
-    values = np.column_stack([_as_floats(column) for _, column in frame.items()])
-    labelled = isinstance(data, pd.Series | pd.DataFrame)
-    return Observations(values, tuple(frame.columns), frame.index, labelled)
-
-
-def training_observations(data: Any) -> Observations:
-    """Check the data to which a mixture is to be fitted."""
-    frame = _as_frame(data)
-    if len(frame) == 1 and frame.shape[1] > 1:
+def _codes(column: pd.Series, levels: Sequence[Any]) -> Array:
+    codes = pd.Index(levels, dtype=object).get_indexer(column.astype(object)).astype(float)
+    if (unknown := (codes < 0) & column.notna().to_numpy()).any():
         raise DataError(
-            f"The data have shape {frame.shape}, which is one row of {frame.shape[1]} columns. "
-            "Rows are observations: flatten or transpose the data."
+            f"Column {column.name!r} has labels other than {listing(map(repr, levels))} in "
+            f"{describe_cells(column, unknown)}."
         )
-    return _observe(frame, data)
+    return np.where(codes < 0, np.nan, codes)
 
 
-def new_observations(data: Any, columns: tuple[Hashable, ...]) -> Observations:
-    """Check new rows. A frame's columns are matched by name, an array's by position."""
-    frame = _as_frame([data] if isinstance(data, int | float | np.number) else data)
-    only_one = columns == ("y",) and frame.shape[1] == 1
-    if isinstance(data, pd.DataFrame) and not only_one:
-        if missing := [name for name in columns if name not in frame.columns]:
-            raise DataError(
-                f"The new data lack the column {listing(map(repr, missing))}; "
-                f"they have {listing(map(repr, frame.columns))}."
-            )
-        return _observe(frame[list(columns)], data)
-    if frame.shape[1] != len(columns):
-        raise DataError(
-            f"The new data have shape {frame.shape}, but the mixture has {len(columns)} "
-            f"column(s): {listing(map(repr, columns))}."
-        )
-    return _observe(frame.set_axis(list(columns), axis="columns"), data)
+def as_numbers(frame: pd.DataFrame, levels: Levels | None = None) -> Array:
+    """Return a table's cells as floats; columns with ``levels`` give their labels' positions."""
+    levels = levels or {}
+    return np.column_stack(
+        [_codes(x, levels[name]) if name in levels else _numbers(x) for name, x in frame.items()]
+    )
 
 
-def resolution(distinct: Array) -> float:
-    """Return the smallest gap between sorted distinct values that is not rounding noise."""
-    gaps = np.diff(distinct)
-    noise = 16 * np.spacing(np.abs(distinct[1:]))
-    real = gaps[gaps > noise]
-    return max(float(real.min() if real.size else noise.max()), 1 / LARGEST_MAGNITUDE)
+def resolutions(values: Array) -> Array:
+    """Return each column's smallest gap between distinct values that is not rounding noise."""
+    ordered = np.sort(values, axis=0)
+    gaps, noise = np.diff(ordered, axis=0), 16 * np.spacing(np.abs(ordered))
+    smallest = np.where(gaps > noise[1:], gaps, np.inf).min(axis=0, initial=np.inf)
+    found = np.where(np.isfinite(smallest), smallest, np.fmax.reduce(noise, axis=0))
+    return np.fmax(found, 1 / LARGEST_MAGNITUDE)
+
+
+def distinct_rows(values: Array) -> tuple[Array, Array]:
+    """Return the first row of each set of equal rows, and the set that each row belongs to."""
+    sets = np.zeros(len(values), dtype=np.int64)
+    for column in values.T:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        sets = pd.factorize(sets * len(distinct) + codes)[0]
+    first = np.empty(sets.max() + 1, dtype=np.int64)
+    first[sets[::-1]] = np.arange(len(values))[::-1]
+    return first, sets

@@ -32,6 +32,11 @@ class Workers:
         self.stop[0] = 1
         self._pool.shutdown(wait=False, cancel_futures=True)
 
+    def rest(self) -> None:
+        """End the idle threads; later work starts new ones."""
+        self._pool.shutdown()
+        self._pool = ThreadPoolExecutor(self.cores)
+
     def map[T, R](
         self,
         function: Callable[[T], R],

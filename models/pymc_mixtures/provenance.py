@@ -1,17 +1,23 @@
-"""How a model remembers the spec that it was built from, and whether it has changed since."""
+"""How a model holds its data and its spec, and whether it has changed since it was built."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 
-from pymc_mixtures.observations import new_observations
-from pymc_mixtures.spec import Spec, check_fittable
+from pymc_mixtures.errors import DataError
+from pymc_mixtures.families.base import FEATURE
+from pymc_mixtures.intake import check_fittable, check_rows
+from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.layout import Layout
+from pymc_mixtures.observations import Observations, as_numbers
+from pymc_mixtures.spec import Spec
 from pymc_mixtures.symbolic import INTERPRETED
 
-DATA = "y_data"
 OBS = "obs"
+DATA, SEEN, GIVEN = "y_data", "y_seen", "y_given"
 
 
 class Provenance(NamedTuple):
@@ -19,6 +25,28 @@ class Provenance(NamedTuple):
 
     spec: Spec | None
     unchanged: bool
+
+
+def data_dims(layout: Layout) -> dict[str, tuple[str, ...]]:
+    """Return the dimensions of ``y`` and of the containers that `data_arrays` fills."""
+    rows = (OBS, FEATURE) if layout.n_responses > 1 else (OBS,)
+    return {"y": rows, DATA: rows, SEEN: rows, GIVEN: (OBS, "given")}
+
+
+def responses(layout: Layout, values: Array) -> Array:
+    """Return the columns that the mixture describes, in the shape of ``y``."""
+    return values[:, : layout.n_responses] if layout.n_responses > 1 else values[:, 0]
+
+
+def data_arrays(layout: Layout, values: Array) -> dict[str, Array]:
+    """Split the data for PyMC, which takes no NaN: a missing cell repeats one of its column."""
+    arrays = {DATA: responses(layout, values)}
+    if (missing := np.isnan(arrays[DATA])).any():
+        firsts = arrays[DATA][missing.argmin(axis=0), np.arange(layout.n_responses)]
+        arrays = {DATA: np.where(missing, firsts, arrays[DATA]), SEEN: (~missing).astype(np.int8)}
+    if values.shape[1] > layout.n_responses:
+        arrays[GIVEN] = values[:, layout.n_responses :]
+    return arrays
 
 
 def _contents(model: pm.Model) -> list[Any]:
@@ -42,9 +70,23 @@ def attach(spec: Spec, model: pm.Model) -> pm.Model:
 
 
 def current_value(model: pm.Model, name: str) -> Any:
-    """Return the value of a variable that is observed or held fixed."""
+    """Return the value of a variable that is data, observed or held fixed."""
     variable = model[name]
+    if variable in model.data_vars and hasattr(variable, "get_value"):
+        return variable.get_value(borrow=True)
     return model.rvs_to_values.get(variable, variable).eval(mode=INTERPRETED)
+
+
+def _current_data(model: pm.Model, unchanged: bool) -> Array:
+    y = np.asarray(current_value(model, DATA if unchanged else "y"), dtype=float)
+    values = y.reshape(len(y), -1)
+    for name in (SEEN, GIVEN):
+        if name in model.named_vars:
+            other = current_value(model, name)
+            if len(other) != len(values):
+                raise DataError(f"{DATA} has {len(values)} rows but {name} has {len(other)}.")
+            values = np.where(other, values, np.nan) if name == SEEN else np.hstack([values, other])
+    return values
 
 
 def provenance_of(model: pm.Model) -> Provenance:
@@ -55,9 +97,12 @@ def provenance_of(model: pm.Model) -> Provenance:
         return Provenance(None, unchanged=False)
     then, now = getattr(model, "_mixture_contents", []), _contents(model)
     unchanged = len(then) == len(now) and all(a is b for a, b in zip(then, now, strict=True))
-    data = model[DATA].get_value(borrow=True) if unchanged else current_value(model, "y")
-    if not np.array_equal(data, spec.observations.values[:, 0]):
-        observations = new_observations(data, spec.observations.columns)
-        check_fittable(observations, spec.layout)
-        spec = replace(spec, observations=observations)
+    values, columns = _current_data(model, unchanged), spec.layout.columns
+    if not np.array_equal(values, spec.observations.values, equal_nan=True):
+        if values.shape[1] != len(columns):
+            raise DataError(f"The model's data have {values.shape[1]} columns, not {len(columns)}.")
+        frame = pd.DataFrame(values, columns=pd.Index(columns, tupleize_cols=False))
+        rows = Observations(as_numbers(frame), columns, frame.index, labelled=False)
+        check_fittable(check_rows(rows, spec.layout), spec.layout)
+        spec = replace(spec, observations=rows)
     return Provenance(spec, unchanged)

@@ -1,5 +1,6 @@
 """The sets in which parameters live, and how the engine stores each."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -10,11 +11,12 @@ from pymc_mixtures.kernels.jit import Array, Kernel
 
 
 class Support(ABC):
-    """A set of allowed values."""
+    """A set of allowed values. One value spans the last ``ndim`` axes of an array."""
 
-    lower: float
-    upper: float
-    description: str
+    lower: float = -np.inf
+    upper: float = np.inf
+    description: str = ""
+    ndim: int = 0
 
     @property
     @abstractmethod
@@ -37,30 +39,60 @@ class Support(ABC):
         """Invert `pack`."""
         return stored
 
+    def comparable(self, draws: Array) -> Array:
+        """Return ``draws[chain, draw, ...]`` in a form whose entries can be averaged and ranked."""
+        return draws
+
+    def power(self, values: Array, exponent: float) -> Array:
+        """Raise values to a power, as when a variance becomes a standard deviation."""
+        return values**exponent
+
 
 @dataclass(frozen=True)
 class Interval(Support):
-    """Numbers strictly between two bounds."""
+    """Numbers between two bounds, which belong to it if it is ``closed``."""
 
     lower: float
     upper: float
-    description: str
+    description: str = "within its bounds"
+    closed: bool = False
 
     @property
     def kernels(self) -> tuple[Kernel, Kernel]:
         return transforms.constrain_interval, transforms.unconstrain_interval
 
     def contains(self, values: Array) -> bool:
-        return bool(((values > self.lower) & (values < self.upper)).all())
+        inside = (values > self.lower) & (values < self.upper)
+        return bool((inside | (self.closed & np.isin(values, [self.lower, self.upper]))).all())
 
 
 @dataclass(frozen=True)
-class Simplex(Support):
-    """Probabilities that sum to one along the last axis, stored as logarithms."""
+class Circle(Interval):
+    """Angles, whose two bounds are the same point."""
 
-    lower: float = 0.0
-    upper: float = 1.0
-    description: str = "non-negative and sum to one"
+    @property
+    def kernels(self) -> tuple[Kernel, Kernel]:
+        return transforms.constrain_angle, transforms.unconstrain_angle
+
+    def is_whole(self, lower: Array | float, upper: Array | float) -> bool:
+        """Tell whether a prior with these bounds goes all the way round."""
+        return bool(np.allclose(lower, self.lower) and np.allclose(upper, self.upper))
+
+    def wrap(self, angles: Array) -> Array:
+        """Move angles by whole turns to within the bounds."""
+        return (angles - self.lower) % (self.upper - self.lower) + self.lower
+
+    def comparable(self, draws: Array) -> Array:
+        """Cut the circle opposite the mean direction."""
+        direction = np.angle(np.exp(1j * draws).mean(axis=(0, 1)))
+        return direction + self.wrap(draws - direction)
+
+
+class Simplex(Support):
+    """Probabilities that sum to one, stored as logarithms."""
+
+    lower, upper, ndim = 0.0, 1.0, 1
+    description = "non-negative and sum to one"
 
     @property
     def kernels(self) -> tuple[Kernel, Kernel]:
@@ -80,6 +112,58 @@ class Simplex(Support):
         return np.exp(stored)
 
 
+def _inverse_of_lower(lower: Array) -> Array:
+    """Invert many small triangular matrices at once, which LAPACK would take one by one."""
+    d = lower.shape[-1]
+    source = np.ascontiguousarray(np.moveaxis(lower, (-2, -1), (0, 1)))
+    inverse = np.zeros_like(source)
+    for a in range(d):
+        inverse[a, a] = 1.0
+        for b in range(a):
+            inverse[a, : b + 1] -= source[a, b] * inverse[b, : b + 1]
+        inverse[a, : a + 1] /= source[a, a]
+    return np.ascontiguousarray(np.moveaxis(inverse, (0, 1), (-2, -1)))
+
+
+class Covariance(Support):
+    """Positive definite matrices, stored as the lower-triangular W with cov = (W'W)^-1."""
+
+    ndim = 2
+    description = "symmetric positive definite matrices"
+
+    @property
+    def kernels(self) -> tuple[Kernel, Kernel]:
+        return transforms.constrain_covariance, transforms.unconstrain_covariance
+
+    def contains(self, values: Array) -> bool:
+        try:
+            factor = np.linalg.cholesky(values)
+        except np.linalg.LinAlgError:
+            return False
+        return bool(np.isfinite(factor).all() and np.allclose(values, values.mT, atol=0))
+
+    def free_size(self, size: int) -> int:
+        return (size + math.isqrt(size)) // 2
+
+    def pack(self, values: Array) -> Array:
+        return _inverse_of_lower(np.linalg.cholesky(values))
+
+    def unpack(self, stored: Array) -> Array:
+        factor = _inverse_of_lower(stored)
+        # Keeps a component that has collapsed onto a line positive definite despite rounding.
+        return factor @ factor.mT * (1 + 1e-14 * np.eye(stored.shape[-1]))
+
+    def comparable(self, draws: Array) -> Array:
+        """Blank the entries that only repeat others."""
+        return np.tril(draws)
+
+    def power(self, values: Array, exponent: float) -> Array:
+        return np.linalg.matrix_power(values, int(exponent))
+
+
 REAL = Interval(-np.inf, np.inf, "finite")
 POSITIVE = Interval(0.0, np.inf, "positive")
+PROBABILITY = Interval(0.0, 1.0, "between 0 and 1", closed=True)
+CIRCLE = Circle(-np.pi, np.pi, "angles from -pi to pi", closed=True)
 SIMPLEX = Simplex()
+COVARIANCE = Covariance()

@@ -7,15 +7,16 @@ import numpy as np
 from pymc_mixtures.kernels.jit import Array
 
 
-def symmetry_classes(k: int, alike: Callable[[int, int], bool]) -> Array:
-    """Label each component with the first one that it can be exchanged with.
+def symmetry_classes(kinds: Array, alike: Callable[[int, int], bool]) -> Array:
+    """Label each component with the first one of its kind that it can be exchanged with.
 
     ``alike(i, j)`` tells whether swapping i and j changes nothing. That relation is transitive,
     so one member of each class is enough to test against.
     """
     classes: list[int] = []
-    for j in range(k):
-        classes.append(next((i for i in sorted(set(classes)) if alike(i, j)), j))
+    for j, kind in enumerate(kinds):
+        firsts = (i for i in sorted(set(classes)) if kinds[i] == kind)
+        classes.append(next((i for i in firsts if alike(i, j)), j))
     return np.array(classes)
 
 
@@ -29,19 +30,25 @@ def sort_within(classes: Array, keys: Array) -> Array:
 
 
 def permute_all(
-    values: Mapping[str, Array], dims: Mapping[str, tuple[str, ...]], dim: str, order: Array
+    values: Mapping[str, Array],
+    dims: Mapping[str, tuple[str, ...]],
+    component_dims: Mapping[str, Array],
+    order: Array,
 ) -> dict[str, Array]:
     """Give label j to component ``order[..., j]``, in every variable and in ``z`` together.
 
-    The values have the leading axes of ``order``, and then their ``dims``.
+    The values have the leading axes of ``order``, and then their ``dims``. ``component_dims``
+    says which components each such dimension runs over.
     """
     leading = order.ndim - 1
+    within = {dim: np.searchsorted(x, order[..., x]) for dim, x in component_dims.items()}
     moved = dict(values)
     for name, value in values.items():
-        for axis in (leading + i for i, each in enumerate(dims.get(name, ())) if each == dim):
-            shape = [*order.shape[:-1], *[1] * (value.ndim - leading)]
-            shape[axis] = order.shape[-1]
-            moved[name] = np.take_along_axis(moved[name], order.reshape(shape), axis=axis)
+        for axis, dim in enumerate(dims.get(name, ()), start=leading):
+            if dim in within:
+                shape = [*order.shape[:-1], *[1] * (value.ndim - leading)]
+                shape[axis] = value.shape[axis]
+                moved[name] = np.take_along_axis(moved[name], within[dim].reshape(shape), axis)
     if "z" in values:
         labels = np.argsort(order, axis=-1).astype(values["z"].dtype)
         moved["z"] = np.take_along_axis(labels, values["z"], axis=-1)

@@ -65,6 +65,19 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--column", action="append", default=[], metavar="NAME", help="default: all columns"
     )
+    fit.add_argument(
+        "--family",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="one family; one per component, as zero,poisson; or, repeated, COLUMN=NAME. "
+        "Default: normal for one column and mvnormal for several",
+    )
+    fit.add_argument("--trials", metavar="N|COLUMN", help="for the binomial family")
+    fit.add_argument("--covariance", choices=["full", "diagonal", "spherical"], default="full")
+    fit.add_argument(
+        "--shared", action="append", metavar="PARAMETER", help="common to all components"
+    )
     fit.add_argument("--form", choices=["marginal", "latent"], default="marginal")
     fit.add_argument(
         "--ordered",

@@ -34,7 +34,7 @@ def test_any_shuffle_of_the_labels_is_undone_in_every_variable(specs):
     fit = sample(pmm.latent_mixture(groups(*specs), k), 200)
     original = Draws.from_tree(fit.idata)
     order = np.random.default_rng(0).permuted(np.tile(np.arange(k), (4, 200, 1)), axis=-1)
-    shuffled = permute_all(original.posterior, original.dims, "component", order)
+    shuffled = permute_all(original.posterior, original.dims, {"component": np.arange(k)}, order)
     assert (shuffled["z"] != original.posterior["z"]).any()
     restored = relabelled(
         Draws(shuffled, original.stats, {}, original.dims),
@@ -77,3 +77,8 @@ def test_only_components_with_equal_priors_are_exchanged():
 def test_an_ordered_model_keeps_its_order_in_every_draw(name, sign):
     fit = sample(pmm.latent_mixture(two_groups(), 2, ordered=name))
     assert (sign * np.diff(draws(fit, name)) > 0).all()
+
+
+def test_labels_that_weakly_differing_priors_let_switch_are_reported():
+    fit = sample(pmm.marginal_mixture(two_groups(), 2, priors={"mu": pm.Normal.dist([-1, 1], 5)}))
+    assert kinds(fit) == ["label_switching"]

@@ -7,7 +7,7 @@ from scipy import special, stats
 
 import pymc_mixtures as pmm
 from pymc_mixtures.sampling.indicator_step import rows_are_independent
-from tests.support import assert_mean, both_forms, draws, groups, sample, two_groups
+from tests.support import assert_mean, both_forms, draws, groups, kinds, sample, two_groups
 
 Y = groups((-3, 1, 20), (3, 1, 30))
 SHORT = {"draws": 600, "tune": 300, "chains": 2}
@@ -146,3 +146,18 @@ def test_a_hand_written_model_is_sampled_and_diagnosed(tmp_path):
     fit.save(tmp_path / "fit.nc")
     with pytest.raises(ValueError, match="components are unknown"):
         pmm.load(tmp_path / "fit.nc").predict()
+
+
+@pytest.mark.slow
+def test_labellings_of_comparable_mass_each_get_a_chain():
+    model = pmm.marginal_mixture(Y, 2, priors={"mu": pm.Normal.dist([-1, 1], 5)}).copy()
+    assert kinds(sample(model))[0] == "several_modes"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fix", [pm.do, pm.observe])
+def test_known_indicators_give_each_group_its_own_mean(fix):
+    fit = sample(fix(pmm.latent_mixture(Y, 2), {"z": (Y < 0).astype(int)}), **SHORT)
+    assert_mean(
+        draws(fit, "mu"), [Y[Y > 0].mean(), Y[Y < 0].mean()], slack=0.005
+    )  # the prior's pull

@@ -1,4 +1,8 @@
-"""Normal components: y ~ Normal(mu, sigma)."""
+"""Normal components: y ~ Normal(mu, sigma).
+
+The kernels take d independent columns, which may have missing cells, with one sigma each or
+one for all. That makes them the diagonal and spherical multivariate Normal's too.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +12,8 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from pymc_mixtures.families.base import Family, Kernels, Parameter
+from pymc_mixtures.families.base import NARROWEST, Family, Kernels, Parameter, Priors
+from pymc_mixtures.families.scales import Extent
 from pymc_mixtures.kernels import priors
 from pymc_mixtures.kernels.interfaces import (
     accumulate_kernel,
@@ -16,129 +21,157 @@ from pymc_mixtures.kernels.interfaces import (
     maximise_kernel,
     update_kernel,
 )
-from pymc_mixtures.kernels.jit import Array, Kernel, helper, inlined, summing
+from pymc_mixtures.kernels.jit import Array, Kernel, assign, helper, inlined, summing
 from pymc_mixtures.kernels.vectorised import LOG_2PI
-from pymc_mixtures.observations import resolution
-from pymc_mixtures.priors import CompiledPrior, GivenPrior, LearnedScale, Prior
+from pymc_mixtures.priors import CompiledPrior, GivenPrior, LearnedScale
 from pymc_mixtures.supports import POSITIVE, REAL
 
-MU, SIGMA = range(2)
-# Sums are of residuals about CENTRE: sums of y and y^2 lose every digit when |mu| >> sigma.
+# A column's sums are of residuals about CENTRE: sums of y and y^2 fail when |mu| >> sigma.
 COUNT, SUM, SQUARES, CENTRE = range(4)
+N_STATISTICS = 4
 
-# A Normal narrower than this many rounding steps gains likelihood just by sitting on a step.
-_NARROWEST = 0.6
+MU = Parameter("mu", REAL)
+SIGMA = Parameter("sigma", POSITIVE, powers={"variance": 2, "tau": -2})
+
+
+@inlined
+def _sigma(params: Array, j: int, column: int, d: int) -> float:
+    return params[j, min(d + column, params.shape[1] - 1)]
+
+
+@inlined
+def add_log_density(block: Array, params: Array, out: Array) -> None:
+    d = block.shape[0]
+    for j in range(params.shape[0]):
+        for column in range(d):
+            mu, inverse_sigma = params[j, column], 1.0 / _sigma(params, j, column, d)
+            constant = math.log(inverse_sigma) - 0.5 * LOG_2PI
+            for i in range(block.shape[1]):
+                y = block[column, i]
+                standardised = (y - mu) * inverse_sigma
+                out[j, i] += 0.0 if math.isnan(y) else constant - 0.5 * standardised * standardised
 
 
 @log_density_kernel
 def log_density(block: Array, params: Array, out: Array) -> None:
-    for j in range(params.shape[0]):
-        mu, inverse_sigma = params[j, MU], 1.0 / params[j, SIGMA]
-        constant = math.log(inverse_sigma) - 0.5 * LOG_2PI
-        for i in range(block.shape[1]):
-            standardised = (block[0, i] - mu) * inverse_sigma
-            out[j, i] += constant - 0.5 * standardised * standardised
+    add_log_density(block, params, out)
 
 
 @inlined
 def _residual(y: float, centre: float) -> float:
     """Subtract outside `_residual_sums`, where the compiler may not regroup it."""
-    return y - centre
+    return 0.0 if math.isnan(y) else y - centre
 
 
 @summing
 def _residual_sums(y: Array, shares: Array, centre: float) -> tuple[float, float, float]:
     count = first = second = 0.0
     for i in range(y.size):
-        residual = _residual(y[i], centre)
-        count += shares[i]
-        first += shares[i] * residual
-        second += shares[i] * residual * residual
+        residual, share = _residual(y[i], centre), shares[i]
+        count += 0.0 if math.isnan(y[i]) else share
+        first += share * residual
+        second += share * residual * residual
     return count, first, second
 
 
 @accumulate_kernel
 def accumulate(block: Array, shares: Array, params: Array, stats: Array) -> None:
     for j in range(params.shape[0]):
-        count, first, second = _residual_sums(block[0], shares[j], params[j, MU])
-        stats[j, COUNT] += count
-        stats[j, SUM] += first
-        stats[j, SQUARES] += second
-        stats[j, CENTRE] = params[j, MU]
+        for column in range(block.shape[0]):
+            count, first, second = _residual_sums(block[column], shares[j], params[j, column])
+            at = column * N_STATISTICS
+            stats[j, at + COUNT] += count
+            stats[j, at + SUM] += first
+            stats[j, at + SQUARES] += second
+            stats[j, at + CENTRE] = params[j, column]
 
 
 @helper
-def _evidence_on_mu(stats: Array, params: Array) -> tuple[float, float]:
-    """Return the data's precision for mu, and their pull away from its current value."""
+def _evidence_on_mu(stats: Array, params: Array, column: int) -> tuple[float, float]:
+    """Return the data's precision for a column's mu, and their pull away from its value."""
+    d, at = stats.shape[1] // N_STATISTICS, column * N_STATISTICS
     precision = pull = 0.0
     for j in range(params.shape[0]):
-        variance = params[j, SIGMA] ** 2
-        precision += stats[j, COUNT] / variance
-        pull += (stats[j, SUM] + stats[j, COUNT] * (stats[j, CENTRE] - params[j, MU])) / variance
+        count, variance = stats[j, at + COUNT], _sigma(params, j, column, d) ** 2
+        precision += count / variance
+        pull += (
+            stats[j, at + SUM] + count * (stats[j, at + CENTRE] - params[j, column])
+        ) / variance
     return precision, pull
 
 
 @helper
-def _evidence_on_sigma(stats: Array, params: Array) -> tuple[float, float]:
-    """Return the number of rows and their sum of squares about the current means."""
+def evidence_on_sigma(stats: Array, params: Array, which: int) -> tuple[float, float]:
+    """Return the cells behind one of the sigmas, and their sum of squares about the means."""
+    d = stats.shape[1] // N_STATISTICS
     count = squares = 0.0
     for j in range(params.shape[0]):
-        shift = params[j, MU] - stats[j, CENTRE]
-        count += stats[j, COUNT]
-        squares += stats[j, SQUARES] - shift * (2.0 * stats[j, SUM] - shift * stats[j, COUNT])
+        for column in range(which, d if params.shape[1] == d + 1 else which + 1):
+            at = column * N_STATISTICS
+            shift, cells = params[j, column] - stats[j, at + CENTRE], stats[j, at + COUNT]
+            count += cells
+            squares += stats[j, at + SQUARES] - shift * (2.0 * stats[j, at + SUM] - shift * cells)
     return count, max(squares, 0.0)
 
 
-@inlined
-def _assign(params: Array, column: int, value: float) -> None:
-    for j in range(params.shape[0]):
-        params[j, column] = value
-
-
 @update_kernel
-def draw_mu(
-    stats: Array, params: Array, column: int, prior: Array, rng: np.random.Generator
-) -> None:
-    precision, pull = _evidence_on_mu(stats, params)
-    mu, prior_precision = params[0, MU], 1.0 / prior[1, 0] ** 2
-    precision += prior_precision
-    pull += prior_precision * (prior[0, 0] - mu)
-    _assign(params, MU, mu + pull / precision + rng.standard_normal() / math.sqrt(precision))
+def draw_mu(stats: Array, params: Array, _: int, prior: Array, rng: np.random.Generator) -> None:
+    for column in range(prior.shape[1]):
+        precision, pull = _evidence_on_mu(stats, params, column)
+        mu, prior_precision = params[0, column], 1.0 / prior[1, column] ** 2
+        precision += prior_precision
+        pull += prior_precision * (prior[0, column] - mu)
+        assign(params, column, mu + pull / precision + rng.standard_normal() / math.sqrt(precision))
 
 
 @update_kernel
 def draw_sigma(
     stats: Array, params: Array, column: int, prior: Array, rng: np.random.Generator
 ) -> None:
-    count, squares = _evidence_on_sigma(stats, params)
-    rate = prior[priors.RATE, 0] + prior[priors.LEARNED, 0] + 0.5 * squares
-    # An empty component under a shape near zero can draw a precision that underflows.
-    variate = max(rng.standard_gamma(prior[priors.SHAPE, 0] + 0.5 * count), 1e-200)
-    _assign(params, SIGMA, math.sqrt(rate) / math.sqrt(variate))
+    for i in range(prior.shape[1]):
+        count, squares = evidence_on_sigma(stats, params, i)
+        precision = priors.draw_gamma(prior, i, 0.5 * count, 0.5 * squares, rng)
+        assign(params, column + i, 1.0 / math.sqrt(precision))
 
 
 @maximise_kernel
-def maximise_mu(stats: Array, params: Array, column: int, floor: Array) -> bool:
-    precision, pull = _evidence_on_mu(stats, params)
-    if precision > 0.0:
-        _assign(params, MU, params[0, MU] + pull / precision)
+def maximise_mu(stats: Array, params: Array, _: int, floor: Array) -> bool:
+    for column in range(floor.size):
+        precision, pull = _evidence_on_mu(stats, params, column)
+        if precision > 0.0:
+            assign(params, column, params[0, column] + pull / precision)
     return False
 
 
 @maximise_kernel
 def maximise_sigma(stats: Array, params: Array, column: int, floor: Array) -> bool:
-    count, squares = _evidence_on_sigma(stats, params)
-    sigma = math.sqrt(squares / count) if count > 0.0 else 0.0
-    _assign(params, SIGMA, max(sigma, floor[0]))
-    return sigma <= floor[0]
+    collapsed = False
+    for i in range(floor.size):
+        count, squares = evidence_on_sigma(stats, params, i)
+        sigma = math.sqrt(squares / count) if count > 0.0 else 0.0
+        assign(params, column + i, max(sigma, floor[i]))
+        collapsed |= sigma <= floor[i]
+    return collapsed
 
 
-def _richardson_green(values: Array, floor: float) -> dict[str, Prior]:
-    low, high = values.min(), values.max()
-    span = high - low
+def kernels_for(d: int) -> Kernels:
+    """Return the kernels for d independent columns."""
+    maximisers = {"mu": maximise_mu, "sigma": maximise_sigma}
+    return Kernels(log_density, accumulate, N_STATISTICS * d, maximisers, work=0.8 + 0.2 * d)
+
+
+def conjugate_update(parameter: str, prior: CompiledPrior) -> Kernel | None:
+    """A Normal prior on mu and a Gamma prior on the precision are conjugate."""
+    if parameter == "mu":
+        return draw_mu if prior.density is priors.normal else None
+    return draw_sigma if prior.is_gamma_on(-2) else None
+
+
+def richardson_green(extent: Extent) -> Priors:
+    """Return the priors on mu and sigma that `Normal` documents."""
     return {
-        "mu": GivenPrior.of(pm.Normal, low + span / 2, span),
-        "sigma": LearnedScale(2, -2.0, floor, hyper_shape=0.2, hyper_rate=10 / span**2),
+        "mu": GivenPrior.of(pm.Normal, extent.centre, extent.span),
+        "sigma": LearnedScale.of_precision(-2.0, extent.span, extent.resolution),
     }
 
 
@@ -155,32 +188,28 @@ class Normal(Family):
     """
 
     name = "normal"
-    parameters = (
-        Parameter("mu", REAL),
-        Parameter("sigma", POSITIVE, powers={"variance": 2, "tau": -2}),
-    )
+    parameters = (MU, SIGMA)
     location = "mu"
-    kernels = Kernels(log_density, accumulate, 4, {"mu": maximise_mu, "sigma": maximise_sigma})
+    kernels = kernels_for(1)
 
     def distribution(self, **params: Any) -> TensorVariable:
         return pm.Normal.dist(**params)
 
-    def default_priors(self, values: Array, k: int) -> dict[str, Prior]:
-        return _richardson_green(values, floor=resolution(np.unique(values)) ** 2 / 2)
+    def default_priors(self, values: Array) -> Priors:
+        return richardson_green(Extent.of_column(values))
 
-    def preset_priors(self, preset: str, values: Array) -> dict[str, Prior]:
-        if preset == "richardson-green":
-            return _richardson_green(values, floor=0.0)
-        return super().preset_priors(preset, values)
+    def preset_priors(self, preset: str, values: Array) -> Priors | None:
+        no_floor = Extent.of_column(values)._replace(resolution=np.zeros(()))
+        return richardson_green(no_floor) if preset == "richardson-green" else None
 
     def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
-        if parameter == "mu":
-            return draw_mu if prior.density is priors.normal else None
-        is_gamma = prior.density is priors.power_gamma
-        return draw_sigma if is_gamma and (prior.arguments[priors.POWER] == -2).all() else None
+        return conjugate_update(parameter, prior)
 
-    def floors(self, values: Array) -> dict[str, float]:
-        return {"sigma": _NARROWEST * resolution(np.unique(values))}
+    def floors(self, resolutions: Array) -> dict[str, Any]:
+        return {"sigma": NARROWEST * resolutions[0]}
+
+    def widths(self, **params: Array) -> Array:
+        return params["sigma"]
 
     def moments(self, **params: Array) -> tuple[Any, Any, Any, Any]:
         return params["mu"], params["sigma"] ** 2, 0.0, 0.0

@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from pymc_mixtures.families.base import Family, Kernels, Parameter
+from pymc_mixtures.families.base import Family, Kernels, Parameter, Priors
 from pymc_mixtures.kernels import priors
 from pymc_mixtures.kernels.interfaces import (
     accumulate_kernel,
@@ -19,7 +19,7 @@ from pymc_mixtures.kernels.interfaces import (
 from pymc_mixtures.kernels.jit import Array, Kernel, vector_at
 from pymc_mixtures.kernels.transforms import normalise_logs
 from pymc_mixtures.kernels.vectorised import total
-from pymc_mixtures.priors import CompiledPrior, GivenPrior, Prior
+from pymc_mixtures.priors import CompiledPrior, GivenPrior
 from pymc_mixtures.supports import SIMPLEX
 
 
@@ -55,19 +55,16 @@ def maximise(stats: Array, params: Array, column: int, floor: Array) -> bool:
 class Weights(Family):
     """z ~ Categorical(w), with a flat Dirichlet prior by default."""
 
-    name = "weights"
+    k: int
+
     parameters = (Parameter("w", SIMPLEX),)
-    location = "w"
-    kernels = Kernels(log_density, accumulate, 1, {"w": maximise})
+    kernels = Kernels(log_density, accumulate, 1, {"w": maximise}, work=0.0)
 
     def distribution(self, **params: Any) -> TensorVariable:
         return pm.Categorical.dist(params["w"])
 
-    def default_priors(self, values: Array, k: int) -> dict[str, Prior]:
-        return {"w": GivenPrior.of(pm.Dirichlet, np.ones(k))}
-
-    def preset_priors(self, preset: str, values: Array) -> dict[str, Prior]:
-        return {}
+    def default_priors(self, values: Array) -> Priors:
+        return {"w": GivenPrior.of(pm.Dirichlet, np.ones(self.k))}
 
     def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
         return draw if prior.density is priors.dirichlet else None

@@ -8,6 +8,9 @@ component's parameters, S statistics of one component.
 ``accumulate(block[C, B], shares[k, B], params[k, P], stats[k, S])``
     Add the sufficient statistics of the rows, weighted by ``shares``, to ``stats``. Shares are
     indicators in a sweep and memberships in EM.
+``augment(block[C, B], shares[k, B], params[k, P], stats[k, S], rng)``
+    Replaces ``accumulate`` in sweeps for a family with latent variables of its own, such as
+    missing cells: it draws them, where ``accumulate`` takes their expectations.
 ``update(stats[k, S], params[k, P], column, prior[A, size], rng)``
     Draw the parameter that starts at ``column`` from its full conditional, and write it to
     every row of ``params``. There are several rows when they share the parameter.
@@ -25,6 +28,7 @@ from pymc_mixtures.kernels.jit import GENERATOR, MATRIX, VECTOR, interface
 
 log_density_kernel, call_log_density = interface(void(MATRIX, MATRIX, MATRIX))
 accumulate_kernel, call_accumulate = interface(void(MATRIX, MATRIX, MATRIX, MATRIX))
+augment_kernel, call_augment = interface(void(MATRIX, MATRIX, MATRIX, MATRIX, GENERATOR))
 update_kernel, call_update = interface(void(MATRIX, MATRIX, int64, MATRIX, GENERATOR))
 maximise_kernel, call_maximise = interface(boolean(MATRIX, MATRIX, int64, VECTOR))
 log_prior_kernel, call_log_prior = interface(float64(VECTOR, MATRIX))

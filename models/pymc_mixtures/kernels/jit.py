@@ -84,8 +84,9 @@ def entry[F: Callable[..., Any]](function: F) -> F:
 class Kernel:
     """A function of a fixed signature, compiled when its address is first needed."""
 
-    def __init__(self, function: Callable[..., Any], signature: Any) -> None:
+    def __init__(self, function: Callable[..., Any], signature: Any, *, generated: bool) -> None:
         self._function = function
+        self._generated = generated
         self._signature = signature
         self.__module__ = function.__module__
 
@@ -96,17 +97,21 @@ class Kernel:
     @cached_property
     def address(self) -> int:
         """Where the machine code starts in this process."""
-        self._dispatcher = _cached(self._function, _INNER_OPTIONS)  # owns that code
+        # The dispatcher owns that code. PyTensor's code allocates, and has a cache of its own.
+        if self._generated:
+            self._dispatcher = numba.njit(**_INNER_OPTIONS | {"_nrt": True})(self._function)
+        else:
+            self._dispatcher = _cached(self._function, _INNER_OPTIONS)
         self._dispatcher.compile(self._signature)
         compiled = self._dispatcher.overloads[self._signature.args]
         return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
-def interface(signature: Any) -> tuple[Callable[[Callable[..., Any]], Kernel], Any]:
+def interface(signature: Any) -> tuple[Callable[..., Kernel], Any]:
     """Return a decorator for kernels of one signature, and ``call(address, arguments)``."""
 
-    def decorate(function: Callable[..., Any]) -> Kernel:
-        return Kernel(function, signature)
+    def decorate(function: Callable[..., Any], *, generated: bool = False) -> Kernel:
+        return Kernel(function, signature, generated=generated)
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         convention = context.call_conv
@@ -129,20 +134,36 @@ def interface(signature: Any) -> tuple[Callable[[Callable[..., Any]], Kernel], A
     return decorate, call
 
 
+def _array(context: Any, builder: Any, kind: Any, data: Any, shape: Any) -> Any:
+    """Build a contiguous array that owns no memory."""
+    array = context.make_array(kind)(context, builder)
+    item = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
+    strides = [builder.mul(item, shape[1]), item] if kind.ndim == 2 else [item]
+    populate_array(array, data, shape, strides, itemsize=item, meminfo=None)
+    return array._getvalue()
+
+
 def _view(dtype: Any, ndim: int, *arguments: Any) -> Any:
-    view_type = types.Array(dtype, ndim, "C")
+    kind = types.Array(dtype, ndim, "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         memory, offset, *shape = values
         source = context.make_array(signature.args[0])(context, builder, memory)
-        view = context.make_array(view_type)(context, builder)
-        item = context.get_constant(types.intp, dtype.bitwidth // 8)
-        strides = [builder.mul(item, shape[1]), item] if ndim == 2 else [item]
-        data = builder.gep(source.data, [offset])
-        populate_array(view, data, shape, strides, itemsize=item, meminfo=None)
-        return view._getvalue()
+        return _array(context, builder, kind, builder.gep(source.data, [offset]), shape)
 
-    return view_type(*arguments, *[types.intp] * (1 + ndim)), generate
+    return kind(*arguments, *[types.intp] * (1 + ndim)), generate
+
+
+@intrinsic
+def scratch(_: Any, rows: Any, columns: Any) -> Any:
+    """Reserve a matrix on the stack until the calling function returns; not for use in loops."""
+
+    def generate(context: Any, builder: Any, _: Any, shape: Any) -> Any:
+        data = builder.alloca(context.get_value_type(types.float64), builder.mul(*shape))
+        data.align = 64
+        return _array(context, builder, MATRIX, data, list(shape))
+
+    return MATRIX(types.intp, types.intp), generate
 
 
 @intrinsic
@@ -162,6 +183,22 @@ def copy_into(target: Array, source: Array) -> None:
     """Copy a vector without the overlap check, and the allocation, of slice assignment."""
     for i in range(source.size):
         target[i] = source[i]
+
+
+@inlined
+def assign(params: Array, column: int, value: float) -> None:
+    """Give a parameter the same value in every component that shares it."""
+    for j in range(params.shape[0]):
+        params[j, column] = value
+
+
+@inlined
+def pooled(stats: Array, column: int) -> float:
+    """Sum a statistic over the components that share a parameter."""
+    result = 0.0
+    for j in range(stats.shape[0]):
+        result += stats[j, column]
+    return result
 
 
 @inlined

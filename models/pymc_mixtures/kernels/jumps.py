@@ -3,7 +3,8 @@
 The posterior repeats itself under each of the K! labellings, and the proposal describes just
 one: that of the states which best match a *pivot*. A jump renames the current state to match
 the pivot, proposes another such state, and gives it the current state's names. Proposals that
-match the pivot under other names are rejected, which keeps the move reversible.
+match the pivot under other names are rejected, which keeps the move reversible. Angles repeat
+themselves too, and are confined to the turn about the pivot in the same way.
 """
 
 import math
@@ -28,6 +29,7 @@ class Pivot(NamedTuple):
 
     centre: Array  # [state]
     scale: Array  # [state]
+    periods: Array  # [state], a full turn for angles and otherwise zero
     turns: Array  # [K], the order in which its components pick their match
 
 
@@ -40,6 +42,25 @@ class Proposal(NamedTuple):
     whiteners: Array  # [M, D, D], their inverses
     degrees: Array  # [M]
     log_constants: Array  # [M], weights included
+
+
+@inlined
+def _gap(value: float, pivot: Pivot, slot: int) -> float:
+    gap, period = value - pivot.centre[slot], pivot.periods[slot]
+    return gap - period * math.floor(gap / period + 0.5) if period else gap
+
+
+@helper
+def _centre_angles(sites: Array, pivot: Pivot, free: Array) -> bool:
+    """Move angles by whole turns to lie nearest the pivot; return whether they did already."""
+    unchanged = True
+    for s in range(sites.size):
+        site = sites[s]
+        if pivot.periods[site.at]:
+            angle, centre = free[site.free_at], pivot.centre[site.at]
+            if abs(angle - centre) > 0.5 * pivot.periods[site.at]:
+                free[site.free_at], unchanged = centre + _gap(angle, pivot, site.at), False
+    return unchanged
 
 
 @helper
@@ -63,7 +84,7 @@ def match(pivot: Pivot, labels: Labels, state: Array, names: Array) -> bool:
                 for i in range(slots.shape[1]):
                     slot = slots[role, i]
                     if slot >= 0:
-                        gap = (state[slots[j, i]] - pivot.centre[slot]) / pivot.scale[slot]
+                        gap = _gap(state[slots[j, i]], pivot, slot) / pivot.scale[slot]
                         distance += gap * gap
                 if nearest < 0 or distance < least:
                     nearest, least = j, distance
@@ -89,6 +110,7 @@ def locate(target: Target, pivot: Pivot, state: Array, names: Array, work: Works
     match(pivot, target.labels, state, names)
     _rename(target.labels.slots, names, state, aligned, names.size > 0)
     unconstrain(target.sites, aligned, work.free)
+    _centre_angles(target.sites, pivot, work.free)
     return constrain(target.sites, target.terms, work.free, aligned)
 
 
@@ -158,7 +180,8 @@ def jump(
     aligned, candidate = work.spare[0], work.spare[1]
     _draw_proposal(proposal, work.free, rng)
     log_jacobian = constrain(target.sites, target.terms, work.free, aligned)
-    if match(pivot, target.labels, aligned, names[1]):
+    centred = _centre_angles(target.sites, pivot, work.free)
+    if centred and match(pivot, target.labels, aligned, names[1]):
         log_posterior = log_posterior_at(target, names[0], candidate, work)
         proposed_ratio = log_posterior + log_jacobian - log_proposal(proposal, work.free)
         if math.log(rng.random()) < proposed_ratio - log_ratio and proposed_ratio < np.inf:

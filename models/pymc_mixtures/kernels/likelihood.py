@@ -1,7 +1,7 @@
 """The data pass: the one place where components are weighed against each other.
 
 All of a model's numbers lie in one flat *state* vector. A *term* is one family applied to
-some columns for a run of components; a component's joint log density is the sum of its terms,
+some columns for some components; a component's joint log density is the sum of its terms,
 of which the log weight is one.
 """
 
@@ -10,27 +10,32 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_mixtures.kernels import vectorised
-from pymc_mixtures.kernels.interfaces import call_accumulate, call_log_density
+from pymc_mixtures.kernels.interfaces import call_accumulate, call_augment, call_log_density
 from pymc_mixtures.kernels.jit import (
     Array,
     Record,
     aligned_empty,
-    copy_into,
-    entry,
     fill,
     helper,
     inlined,
     matrix_at,
-    vector_at,
     viewing,
 )
+
+MAX_COMPONENTS = 100
+# A term's mask column marks each row as one of these; only a seen row's values are meaningful.
+SEEN, MISSING, IMPOSSIBLE = 1.0, 0.0, -1.0
 
 TERM = np.dtype(
     [
         ("log_density", np.int64),  # addresses of the family's kernels
         ("accumulate", np.int64),
-        ("first", np.int64),  # the components first, ..., first + k - 1
+        ("augment", np.int64),
         ("k", np.int64),
+        ("components", np.int64, (MAX_COMPONENTS,)),  # the first k entries count
+        ("direct", np.int64),  # whether they are consecutive and there is no mask
+        ("mask", np.int64),  # a prepared column, or -1
+        ("most_log_density", np.float64),  # a higher mean, in EM, is a collapse onto ties
         ("column", np.int64),  # the prepared columns that it reads
         ("n_columns", np.int64),
         ("params_at", np.int64),  # a k x n_params matrix within the state
@@ -43,7 +48,7 @@ TERM = np.dtype(
 # Small enough for a block's working arrays to stay in the first-level cache.
 MAX_BLOCK = 256
 _VECTOR_WIDTH = 32
-_LOWEST = float(np.finfo(float).min)
+LOWEST = float(np.finfo(float).min)
 
 
 class Rows(NamedTuple):
@@ -51,6 +56,7 @@ class Rows(NamedTuple):
 
     blocks: Array  # [block, column, B]
     counts: Array  # [block, B]
+    repeated: bool  # whether any count is above one
 
     @classmethod
     def from_columns(cls, columns: Array, counts: Array | None = None) -> "Rows":
@@ -64,7 +70,7 @@ class Rows(NamedTuple):
         padded_counts[:n], padded_counts[n:] = 1.0 if counts is None else counts, 0.0
         blocks = aligned_empty((n_blocks, n_columns, size))
         blocks[:] = padded.reshape(n_columns, n_blocks, size).swapaxes(0, 1)
-        return cls(blocks, padded_counts.reshape(n_blocks, size))
+        return cls(blocks, padded_counts.reshape(n_blocks, size), counts is not None)
 
 
 class Weighing(NamedTuple):
@@ -73,12 +79,13 @@ class Weighing(NamedTuple):
     shares: Array  # [K, B]
     peak: Array  # [B]
     total: Array  # [B], the sum of shares over components
+    spare: Array  # [K, B], for terms that are not direct
 
     @classmethod
     def empty(cls, k: int, rows: Rows) -> "Weighing":
         """Allocate the arrays for one thread."""
-        memory = aligned_empty((k + 2, rows.counts.shape[1]))
-        return cls(memory[:k], memory[k], memory[k + 1])
+        memory = aligned_empty((2 * k + 2, rows.counts.shape[1]))
+        return cls(memory[:k], memory[k], memory[k + 1], memory[k + 2 :])
 
 
 @viewing
@@ -94,30 +101,56 @@ def _params_of(term: Record, state: Array) -> Array:
 
 
 @viewing
-def _components_of(term: Record, shares: Array) -> Array:
-    return matrix_at(shares, term.first * shares.shape[1], term.k, shares.shape[1])
+def _rows_from(first: int, k: int, matrix: Array) -> Array:
+    return matrix_at(matrix, first * matrix.shape[1], k, matrix.shape[1])
 
 
 @helper
-def add_log_joint(terms: Array, rows: Rows, block: int, state: Array, out: Array) -> None:
+def add_log_joint(
+    terms: Array, rows: Rows, block: int, state: Array, spare: Array, out: Array
+) -> None:
     """Add log w_j + log f_j(y_i) to ``out[K, B]``."""
     for t in range(terms.size):
         term = terms[t]
-        call_log_density(
-            term.log_density,
-            (columns_of(term, rows, block), _params_of(term, state), _components_of(term, out)),
-        )
+        columns, params = columns_of(term, rows, block), _params_of(term, state)
+        if term.direct:
+            own = _rows_from(term.components[0], term.k, out)
+            call_log_density(term.log_density, (columns, params, own))
+            continue
+        own = _rows_from(0, term.k, spare)
+        fill(own, 0.0)
+        call_log_density(term.log_density, (columns, params, own))
+        mask, unmasked = rows.blocks[block, max(term.mask, 0)], term.mask < 0
+        for j in range(term.k):
+            joint = out[term.components[j]]
+            for i in range(joint.size):
+                otherwise = 0.0 if mask[i] == MISSING else -np.inf
+                joint[i] += own[j, i] if unmasked | (mask[i] == SEEN) else otherwise
+
+
+@viewing
+def shares_of(term: Record, rows: Rows, block: int, shares: Array, spare: Array) -> Array:
+    """Return the shares of a term's components, with none for the rows that it masks."""
+    if term.direct:
+        return _rows_from(term.components[0], term.k, shares)
+    own = _rows_from(0, term.k, spare)
+    mask, unmasked = rows.blocks[block, max(term.mask, 0)], term.mask < 0
+    for j in range(term.k):
+        source = shares[term.components[j]]
+        for i in range(source.size):
+            own[j, i] = source[i] if unmasked | (mask[i] == SEEN) else 0.0
+    return own
 
 
 @helper
 def weigh(terms: Array, rows: Rows, block: int, state: Array, weighing: Weighing) -> None:
     """Evaluate every component on one block."""
-    shares, peak, total = weighing
+    shares, peak, total, spare = weighing
     k, size = shares.shape
     fill(shares, 0.0)
-    add_log_joint(terms, rows, block, state, shares)
+    add_log_joint(terms, rows, block, state, spare, shares)
     # A finite start gives a row that is impossible under every component a total of 0, not NaN.
-    fill(peak, _LOWEST)
+    fill(peak, LOWEST)
     for j in range(k):
         for i in range(size):
             peak[i] = shares[j, i] if shares[j, i] > peak[i] else peak[i]
@@ -132,7 +165,7 @@ def weigh(terms: Array, rows: Rows, block: int, state: Array, weighing: Weighing
 @helper
 def take_logs(weighing: Weighing) -> None:
     """Turn ``peak`` into each row's log mixture density."""
-    _, peak, total = weighing
+    _, peak, total, _ = weighing
     for i in range(peak.size):
         peak[i] += vectorised.log(total[i])
 
@@ -157,7 +190,7 @@ def log_likelihood(terms: Array, rows: Rows, state: Array, weighing: Weighing) -
 @helper
 def share_out(counts: Array, weighing: Weighing) -> None:
     """Turn ``shares`` into memberships times ``counts``; ``total`` is used up."""
-    shares, _, total = weighing
+    shares, _, total, _ = weighing
     for i in range(total.size):
         total[i] = counts[i] / total[i]
     for j in range(shares.shape[0]):
@@ -168,7 +201,7 @@ def share_out(counts: Array, weighing: Weighing) -> None:
 @helper
 def allocate(counts: Array, weighing: Weighing, rng: np.random.Generator) -> None:
     """Turn ``shares`` into indicators drawn from the memberships; ``total`` is used up."""
-    shares, _, remainder = weighing
+    shares, _, remainder, _ = weighing
     last = shares.shape[0] - 1
     stream = vectorised.new_stream(rng)
     for i in range(remainder.size):
@@ -184,91 +217,43 @@ def allocate(counts: Array, weighing: Weighing, rng: np.random.Generator) -> Non
 
 
 @helper
+def split(counts: Array, weighing: Weighing, rng: np.random.Generator) -> None:
+    """Turn ``shares`` into a multinomial split of each row's count."""
+    shares, _, total, _ = weighing
+    last = shares.shape[0] - 1
+    for i in range(total.size):
+        left, mass = int(counts[i]), total[i]
+        for j in range(last):
+            chance = shares[j, i] / mass
+            mass -= shares[j, i]
+            taken = rng.binomial(left, chance) if left and 0.0 <= chance < 1.0 else left
+            shares[j, i] = taken
+            left -= taken
+        shares[last, i] = left
+
+
+@helper
 def accumulate(
-    terms: Array, rows: Rows, block: int, shares: Array, state: Array, stats: Array
+    terms: Array,
+    rows: Rows,
+    block: int,
+    weighing: Weighing,
+    state: Array,
+    stats: Array,
+    rng: np.random.Generator | None,
 ) -> None:
-    """Add one block to every term's sufficient statistics."""
+    """Add one block to every term's statistics: for a sweep, or for EM if ``rng`` is None."""
     for t in range(terms.size):
         term = terms[t]
         if term.accumulate:
-            call_accumulate(
-                term.accumulate,
-                (
-                    columns_of(term, rows, block),
-                    _components_of(term, shares),
-                    _params_of(term, state),
-                    matrix_at(stats, term.stats_at, term.k, term.n_stats),
-                ),
+            arguments = (
+                columns_of(term, rows, block),
+                shares_of(term, rows, block, weighing.shares, weighing.spare),
+                _params_of(term, state),
+                matrix_at(stats, term.stats_at, term.k, term.n_stats),
             )
-
-
-@entry
-def log_joints(terms: Array, rows: Rows, states: Array, out: Array) -> None:
-    """Add log w_j + log f_j(y_i) under each state to ``out[state, block, K, B]``."""
-    for draw in range(states.shape[0]):
-        for block in range(rows.blocks.shape[0]):
-            add_log_joint(terms, rows, block, states[draw], out[draw, block])
-
-
-@entry
-def evaluate(
-    terms: Array, rows: Rows, states: Array, weighing: Weighing, densities: Array, members: Array
-) -> None:
-    """Write log densities ``[state, row]`` and memberships ``[state, K, row]``.
-
-    An output with no states is skipped.
-    """
-    k, size = weighing.shares.shape
-    for block in range(rows.blocks.shape[0]):
-        for draw in range(states.shape[0]):
-            weigh(terms, rows, block, states[draw], weighing)
-            if densities.shape[0]:
-                take_logs(weighing)
-                copy_into(vector_at(densities[draw], block * size, size), weighing.peak)
-            if members.shape[0]:
-                share_out(rows.counts[block], weighing)
-                for j in range(k):
-                    copy_into(vector_at(members[draw, j], block * size, size), weighing.shares[j])
-
-
-@entry
-def sum_over_states(
-    terms: Array, rows: Rows, states: Array, weighing: Weighing, density: Array, members: Array
-) -> None:
-    """Add up memberships in ``members[block, K, B]`` and densities in ``density[block, 2, B]``.
-
-    A row's sum of densities is kept as exp(density[0]) * density[1], which cannot underflow.
-    """
-    shares, peak, total = weighing
-    for block in range(rows.blocks.shape[0]):
-        level, scaled, member = density[block, 0], density[block, 1], members[block]
-        fill(level, _LOWEST)
-        for draw in range(states.shape[0]):
-            weigh(terms, rows, block, states[draw], weighing)
-            for i in range(peak.size):
-                higher = peak[i] > level[i]
-                shrink = vectorised.exp(-abs(peak[i] - level[i]))
-                old, new = scaled[i], total[i]
-                scaled[i] = old * shrink + new if higher else old + new * shrink
-                level[i] = peak[i] if higher else level[i]
-            share_out(rows.counts[block], weighing)
-            for j in range(shares.shape[0]):
-                for i in range(peak.size):
-                    member[j, i] += shares[j, i]
-
-
-@entry
-def draw_indicators(
-    terms: Array, rows: Rows, states: Array, weighing: Weighing, rng: np.random.Generator, z: Array
-) -> None:
-    """Draw ``z[state, row]``, which must come in as zeros, from its full conditional."""
-    k, size = weighing.shares.shape
-    for block in range(rows.blocks.shape[0]):
-        n_rows = min(size, z.shape[1] - block * size)
-        for draw in range(states.shape[0]):
-            weigh(terms, rows, block, states[draw], weighing)
-            allocate(rows.counts[block], weighing, rng)
-            labels = vector_at(z[draw], block * size, n_rows)
-            for j in range(1, k):
-                for i in range(n_rows):
-                    labels[i] += j * (weighing.shares[j, i] > 0.0)
+            if rng is not None:  # noqa: SIM102 (Numba prunes only a bare test for None)
+                if term.augment:
+                    call_augment(term.augment, (*arguments, rng))
+                    continue
+            call_accumulate(term.accumulate, arguments)

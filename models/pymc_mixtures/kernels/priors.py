@@ -8,13 +8,18 @@ import math
 import numpy as np
 
 from pymc_mixtures.kernels.interfaces import log_prior_kernel, update_kernel
-from pymc_mixtures.kernels.jit import Array, helper, inlined
+from pymc_mixtures.kernels.jit import Array, helper, inlined, matrix_at, scratch
+from pymc_mixtures.kernels.linalg import cholesky, log_diagonal
+from pymc_mixtures.kernels.special import log_scaled_bessel_i0
 from pymc_mixtures.kernels.transforms import normalise_logs
 from pymc_mixtures.kernels.vectorised import LOG_2PI
 
 # Rows of the power-gamma prior: x^POWER ~ Gamma(SHAPE, RATE + LEARNED), where LEARNED is either
 # zero or a hyperparameter with the prior Gamma(HYPER_SHAPE, HYPER_RATE).
 SHAPE, RATE, POWER, LEARNED, HYPER_SHAPE, HYPER_RATE = range(6)
+# The inverse-Wishart prior has the same rows, then a matrix M from this row on:
+# cov^-1 ~ Wishart(2 SHAPE, (2 (M + diag(RATE + LEARNED)))^-1).
+SCALE_MATRIX = 6
 
 
 @inlined
@@ -102,6 +107,53 @@ def dirichlet(value: Array, prior: Array) -> float:
     return result + math.lgamma(total)
 
 
+@log_prior_kernel
+def von_mises(value: Array, prior: Array) -> float:
+    """Rows: mean direction, concentration."""
+    result = 0.0
+    for i in range(value.size):
+        kappa = prior[1, i]
+        result += kappa * (math.cos(value[i] - prior[0, i]) - 1.0)
+        result -= LOG_2PI + log_scaled_bessel_i0(kappa)
+    return result
+
+
+@helper
+def wishart_scatter(prior: Array, out: Array) -> None:
+    """Write the inverse-Wishart prior's scale matrix: its sum of squares, as if from data."""
+    for a in range(out.shape[0]):
+        for b in range(out.shape[0]):
+            out[a, b] = 2.0 * prior[SCALE_MATRIX + a, b]
+        out[a, a] += 2.0 * (prior[RATE, a] + prior[LEARNED, a])
+
+
+@log_prior_kernel
+def inverse_wishart(value: Array, prior: Array) -> float:
+    """``value`` holds the lower-triangular W of cov = (W'W)^-1."""
+    d, shape = prior.shape[1], prior[SHAPE, 0]
+    whitener, root = matrix_at(value, 0, d, d), scratch(d, d)
+    wishart_scatter(prior, root)
+    cholesky(root, None)
+    result = 2.0 * shape * log_diagonal(root) + (2.0 * shape + d + 1) * log_diagonal(whitener)
+    result -= shape * d * math.log(2.0) + 0.25 * d * (d - 1) * math.log(math.pi)
+    for a in range(d):
+        result -= math.lgamma(shape - 0.5 * a)
+        for b in range(a + 1):
+            product = 0.0
+            for c in range(b, a + 1):
+                product += whitener[a, c] * root[c, b]
+            result -= 0.5 * product * product
+    return result
+
+
+@helper
+def draw_gamma(prior: Array, i: int, shape: float, rate: float, rng: np.random.Generator) -> float:
+    """Draw x^POWER for element i of a power-gamma prior, given the data's shape and rate."""
+    # An empty component under a shape near zero can draw a variate that underflows.
+    variate = max(rng.standard_gamma(prior[SHAPE, i] + shape), 1e-100)
+    return variate / (prior[RATE, i] + prior[LEARNED, i] + rate)
+
+
 @helper
 def draw_log_dirichlet(counts: Array, prior: Array, out: Array, rng: np.random.Generator) -> None:
     """Draw log probabilities from Dirichlet(prior + counts)."""
@@ -121,13 +173,16 @@ def draw_learned_rate(
 ) -> None:
     """Draw element i of the hyperparameter, given the sum of its children's Gamma variates.
 
-    The children contribute (RATE + LEARNED)^m exp(-LEARNED statistic) for a whole number m.
-    Picking one term of the binomial expansion leaves a Gamma distribution.
+    The children contribute (RATE + LEARNED)^m exp(-LEARNED statistic), where m is a whole
+    number unless RATE is zero. Picking one term of the binomial expansion leaves a Gamma.
     """
-    learned_share = prior[LEARNED, i] / (prior[RATE, i] + prior[LEARNED, i])
-    shape = prior[HYPER_SHAPE, i]
-    for _ in range(round(n_children * prior[SHAPE, i])):
-        shape += rng.random() < learned_share
+    shape, exponent = prior[HYPER_SHAPE, i], n_children * prior[SHAPE, i]
+    if prior[RATE, i] == 0.0:
+        shape += exponent
+    else:
+        learned_share = prior[LEARNED, i] / (prior[RATE, i] + prior[LEARNED, i])
+        for _ in range(round(exponent)):
+            shape += rng.random() < learned_share
     prior[LEARNED, i] = rng.standard_gamma(shape) / (prior[HYPER_RATE, i] + statistic)
 
 
@@ -140,4 +195,18 @@ def update_learned_rate(
         statistic = 0.0
         for j in range(params.shape[0]):
             statistic += params[j, column + i] ** prior[POWER, i]
+        draw_learned_rate(prior, i, params.shape[0], statistic, rng)
+
+
+@update_kernel
+def update_learned_scatter(
+    stats: Array, params: Array, column: int, prior: Array, rng: np.random.Generator
+) -> None:
+    """Draw the hyperparameters of an inverse-Wishart prior, whose matrix M must be zero."""
+    d = prior.shape[1]
+    for i in range(d):
+        statistic = 0.0
+        for j in range(params.shape[0]):
+            for a in range(i, d):
+                statistic += params[j, column + a * d + i] ** 2
         draw_learned_rate(prior, i, params.shape[0], statistic, rng)

@@ -25,8 +25,8 @@ from pymc_mixtures.kernels.jit import (
     vector_at,
     viewing,
 )
-from pymc_mixtures.kernels.likelihood import Rows, Weighing, columns_of
-from pymc_mixtures.kernels.vectorised import weighted_total
+from pymc_mixtures.kernels.likelihood import Rows, Weighing, columns_of, shares_of
+from pymc_mixtures.kernels.vectorised import total, weighted_total
 
 SITE = np.dtype(
     [
@@ -58,7 +58,7 @@ class Labels(NamedTuple):
 
     slots: Array  # [K, W] positions in the state that each component owns, padded with -1
     kinds: Array  # [K]; the likelihood is the same when components of one kind trade places
-    ascending: Array  # positions in the state that the prior forces to ascend
+    ascending: Array  # [m, 2], pairs of positions in the state that the prior forces to ascend
     exchangeable: bool  # whether the prior, too, is the same when they trade places
 
 
@@ -160,8 +160,8 @@ def unconstrain(sites: Array, state: Array, free: Array) -> None:
 def in_order(ascending: Array, state: Array) -> bool:
     """Tell whether the state meets the ordering constraint."""
     ordered = True
-    for i in range(1, ascending.size):
-        ordered &= state[ascending[i - 1]] < state[ascending[i]]
+    for i in range(ascending.shape[0]):
+        ordered &= state[ascending[i, 0]] < state[ascending[i, 1]]
     return ordered
 
 
@@ -187,8 +187,20 @@ def member_log_likelihood(
     for block in range(rows.blocks.shape[0]):
         fill(out, 0.0)
         call_log_density(term.log_density, (columns_of(term, rows, block), params, out))
+        shares = shares_of(term, rows, block, work.shares[block], work.weighing.spare)
         for j in range(site.n_members):
-            result += weighted_total(work.shares[block, term.first + site.member + j], out[j])
+            result += weighted_total(shares[site.member + j], out[j])
+    return result
+
+
+@helper
+def member_count(site: Record, term: Record, rows: Rows, work: Workspace) -> float:
+    """Return the number of rows behind `member_log_likelihood`."""
+    result = 0.0
+    for block in range(rows.blocks.shape[0]):
+        shares = shares_of(term, rows, block, work.shares[block], work.weighing.spare)
+        for j in range(site.n_members):
+            result += total(shares[site.member + j])
     return result
 
 

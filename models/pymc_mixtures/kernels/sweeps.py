@@ -6,7 +6,13 @@ import numpy as np
 
 from pymc_mixtures.kernels.interfaces import call_update
 from pymc_mixtures.kernels.jit import Array, Record, fill, helper, inlined
-from pymc_mixtures.kernels.likelihood import accumulate, allocate, block_log_likelihood, weigh
+from pymc_mixtures.kernels.likelihood import (
+    accumulate,
+    allocate,
+    block_log_likelihood,
+    split,
+    weigh,
+)
 from pymc_mixtures.kernels.sites import (
     Labels,
     Target,
@@ -44,8 +50,11 @@ def draw_allocations(
         weigh(terms, rows, block, state, work.weighing)
         if measure:
             log_likelihood += block_log_likelihood(rows, block, work.weighing)
-        allocate(rows.counts[block], work.weighing, rng)
-        accumulate(terms, rows, block, work.weighing.shares, state, work.stats)
+        if rows.repeated:
+            split(rows.counts[block], work.weighing, rng)
+        else:
+            allocate(rows.counts[block], work.weighing, rng)
+        accumulate(terms, rows, block, work.weighing, state, work.stats, rng)
         keep_shares(block, work)
     return log_likelihood
 
@@ -56,7 +65,8 @@ def _log_conditional(target: Target, site: Record, state: Array, work: Workspace
     result = constrain_site(site, target.terms, work.free, state) + site_log_prior(site, state)
     if not (result > -np.inf and in_order(target.labels.ascending, state)):
         return -np.inf
-    return result + member_log_likelihood(site, target.terms[site.term], target.rows, state, work)
+    result += member_log_likelihood(site, target.terms[site.term], target.rows, state, work)
+    return result if result < np.inf else -np.inf
 
 
 @inlined
@@ -94,7 +104,11 @@ def _slice_site(
 def draw_parameters(
     target: Target, scales: Array, state: Array, work: Workspace, rng: np.random.Generator
 ) -> None:
-    """Draw each site given z and the others. ``scales`` sizes the slices."""
+    """Draw each site given z and the others. ``scales`` sizes the slices.
+
+    Sites with an update must come first: a slice integrates a family's latent variables out, so
+    the statistics drawn with them do not hold after it.
+    """
     for s in range(target.sites.size):
         site = target.sites[s]
         term = target.terms[site.term]

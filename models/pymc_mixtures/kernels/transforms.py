@@ -69,3 +69,45 @@ def unconstrain_simplex(value: Array, free: Array, lower: float, upper: float) -
     """Invert `constrain_simplex`."""
     for i in range(free.size):
         free[i] = value[i] - value[free.size]
+
+
+@constrain_kernel
+def constrain_angle(free: Array, value: Array, lower: float, upper: float) -> float:
+    """Wrap the real line around the circle."""
+    turn = upper - lower
+    for i in range(value.size):
+        value[i] = free[i] - turn * np.floor((free[i] - lower) / turn)
+    return 0.0
+
+
+@unconstrain_kernel
+def unconstrain_angle(value: Array, free: Array, lower: float, upper: float) -> None:
+    """Invert `constrain_angle`."""
+    for i in range(value.size):
+        free[i] = value[i]
+
+
+@constrain_kernel
+def constrain_covariance(free: Array, value: Array, lower: float, upper: float) -> float:
+    """Fill the lower-triangular W of cov = (W'W)^-1, with logarithms on its diagonal."""
+    d = round(math.sqrt(value.size))
+    log_jacobian, i = d * math.log(2.0), 0
+    for a in range(d):
+        for b in range(a + 1):
+            value[a * d + b] = math.exp(free[i]) if a == b else free[i]
+            i += 1
+        for b in range(a + 1, d):
+            value[a * d + b] = 0.0
+        # From the exponential, from W to the precision, and from the precision to cov.
+        log_jacobian += (1 + (a + 1) - 2 * (d + 1)) * free[i - 1]
+    return log_jacobian
+
+
+@unconstrain_kernel
+def unconstrain_covariance(value: Array, free: Array, lower: float, upper: float) -> None:
+    """Invert `constrain_covariance`."""
+    d, i = round(math.sqrt(value.size)), 0
+    for a in range(d):
+        for b in range(a + 1):
+            free[i] = math.log(value[a * d + b]) if a == b else value[a * d + b]
+            i += 1

@@ -37,7 +37,7 @@ _from_bits = _reinterpret(types.int64, types.float64)
 
 
 @inlined
-def _polynomial(c: tuple[float, ...], x: float) -> float:
+def polynomial(c: tuple[float, ...], x: float) -> float:
     """Evaluate twelve ascending coefficients in three short chains, which run side by side."""
     square = x * x
     low = (c[0] + c[1] * x) + square * (c[2] + c[3] * x)
@@ -53,7 +53,7 @@ def exp(x: float) -> float:
     shifted = x * _LOG2_E + (_TWO_52 + _EXPONENT_BIAS)
     doublings = shifted - (_TWO_52 + _EXPONENT_BIAS)
     rest = x - doublings * _LOG2_HIGH - doublings * _LOG2_LOW
-    value = _polynomial(_EXP_SERIES, rest) * _from_bits(_to_bits(shifted) << 52)
+    value = polynomial(_EXP_SERIES, rest) * _from_bits(_to_bits(shifted) << 52)
     value = 0.0 if x < -708.0 else value
     return np.inf if x > 709.0 else value
 
@@ -66,10 +66,17 @@ def log(x: float) -> float:
     mantissa = _from_bits(bits - ((biased - _EXPONENT_BIAS) << 52))
     doublings = _from_bits(biased | _TWO_52_BITS) - (_TWO_52 + _EXPONENT_BIAS)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    value = 2.0 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
+    value = 2.0 * ratio * polynomial(_ATANH_SERIES, ratio * ratio)
     value = value + doublings * _LOG2_LOW + doublings * _LOG2_HIGH
     value = -np.inf if x < _SMALLEST_NORMAL else value
     return value if x < np.inf else x
+
+
+@inlined
+def log1p(x: float) -> float:
+    """Return log(1 + x), adding back what rounding the sum lost."""
+    total = 1.0 + x
+    return log(total) + ((x - (total - 1.0)) / total if total < np.inf else 0.0)
 
 
 @inlined
@@ -89,6 +96,21 @@ def uniform(stream: np.uint64, i: int) -> float:
 def new_stream(rng: np.random.Generator) -> np.uint64:
     """Seed a stream for `uniform`."""
     return np.uint64(rng.random() * 2.0**63)
+
+
+@inlined
+def count_times(count: float, log_probability: float) -> float:
+    """Multiply, with a count of zero cancelling a probability of zero."""
+    return count * log_probability if count > 0.0 else 0.0
+
+
+@summing
+def dot(one: Array, other: Array) -> float:
+    """Return the inner product of finite vectors."""
+    result = 0.0
+    for i in range(one.size):
+        result += one[i] * other[i]
+    return result
 
 
 @summing

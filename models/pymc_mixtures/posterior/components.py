@@ -3,25 +3,23 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
+from pymc_mixtures.families.base import NARROWEST
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Layout
 from pymc_mixtures.likelihood import Likelihood
+from pymc_mixtures.observations import resolutions
 from pymc_mixtures.posterior.diagnostics import Problem
 
 _LEAST_ROWS = 2
-_DRAWS_TO_COUNT_ROWS = 100
+_DRAWS_TO_CHECK = 100
 
 
-def component_problems(
-    layout: Layout, values: Array, parameters: dict[str, Array]
-) -> Iterator[Problem]:
-    """Check relabelled parameters ``[draw, ...]``."""
+def _empty(layout: Layout, values: Array, parameters: dict[str, Array]) -> Iterator[Problem]:
     # Counting rows takes passes over the data, which a weight this large makes needless.
     if parameters[WEIGHTS].mean(axis=0).min() * len(values) < 10 * _LEAST_ROWS:
-        states = layout.pack(parameters)
-        some = states[:: max(1, len(states) // _DRAWS_TO_COUNT_ROWS)].copy()
-        rows = Likelihood(layout, values).averages(some)[1].sum(axis=0)
+        rows = Likelihood(layout, values).averages(layout.pack(parameters))[1].sum(axis=0)
         for j in np.flatnonzero(rows < _LEAST_ROWS):
             yield Problem(
                 "empty_component",
@@ -29,15 +27,32 @@ def component_problems(
                 "reflect the prior.",
                 "Fit fewer components, or check whether it has caught a stray value.",
             )
-    for name, floor in layout.floors(values).items():
-        widths = np.broadcast_to(np.median(parameters[name], axis=0), layout.k)
-        for j in np.flatnonzero(widths < floor):
-            centre = np.median(parameters[layout.family.location], axis=0)
-            value = values.flat[np.abs(values - np.broadcast_to(centre, layout.k)[j]).argmin()]
+
+
+def _collapsed(layout: Layout, values: Array, parameters: dict[str, Array]) -> Iterator[Problem]:
+    for part in layout.parts:
+        own = {n: v.by_component(parameters[v.name]) for n, v in layout.variables_of(part).items()}
+        if (widths := part.family.widths(**own)) is None:
+            continue
+        widths = np.median(widths, axis=0).reshape(len(part.components), -1)
+        for position, which in np.argwhere(widths < NARROWEST * resolutions(part.usable(values))):
+            j, column = part.components[position], part.columns[which]
+            members = Likelihood(layout, values).averages(layout.pack(parameters))[1][:, j]
+            value = pd.Series(members).groupby(values[:, column]).sum().idxmax()
             yield Problem(
                 "collapsed_component",
                 f"Component {j} has collapsed onto the value {value:.10g}, which occurs "
-                f"{(values == value).sum()} times: its {name} is below the data's resolution.",
+                f"{(values[:, column] == value).sum()} times in column {layout.columns[column]!r}: "
+                "it is narrower there than the data's resolution.",
                 "Its weight is meaningful, its width is not. Check whether that value is a code "
                 "or a limit of detection.",
             )
+
+
+def component_problems(
+    layout: Layout, values: Array, parameters: dict[str, Array]
+) -> Iterator[Problem]:
+    """Check relabelled parameters ``[draw, ...]``."""
+    some = {name: x[:: max(1, len(x) // _DRAWS_TO_CHECK)] for name, x in parameters.items()}
+    yield from _empty(layout, values, some)
+    yield from _collapsed(layout, values, some)

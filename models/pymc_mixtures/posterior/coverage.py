@@ -11,30 +11,28 @@ from arviz_stats.base import array_stats
 
 from pymc_mixtures.draws import Draws
 from pymc_mixtures.kernels.jit import Array
-from pymc_mixtures.layout import COMPONENT
+from pymc_mixtures.layout import Layout
 from pymc_mixtures.posterior.diagnostics import Problem, moving_scalars
+from pymc_mixtures.supports import Circle
 
 _TAILS = np.array([0.01, 0.025, 0.05])
 _STANDARD_ERRORS = 4.0
 
 
-def _order_statistics(draws: Draws, names: list[str]) -> dict[str, Array]:
-    """Sort each variable over components, which no labelling affects."""
-    return moving_scalars(
-        {
-            name: np.sort(draws.posterior[name], axis=2)
-            if COMPONENT in draws.dims.get(name, ())
-            else draws.posterior[name]
-            for name in names
-        }
-    )
+def _order_statistics(draws: Draws, layout: Layout) -> dict[str, Array]:
+    """Sort each parameter over components, which no labelling affects."""
+    sorted_draws = {}
+    for name, variable in layout.variables.items():
+        values = draws.posterior[name]
+        values = np.cos(values) if isinstance(variable.support, Circle) else values
+        sorted_draws[name] = values if variable.shared else np.sort(values, axis=2)
+    return moving_scalars(sorted_draws)
 
 
-def missed_regions(draws: Draws, reference: Draws) -> Iterator[Problem]:
+def missed_regions(draws: Draws, reference: Draws, layout: Layout) -> Iterator[Problem]:
     """Report a tail of ``reference`` that ``draws`` visit too seldom for chance."""
-    names = [name for name in reference.posterior if name != "z"]
-    found = _order_statistics(draws, names)
-    for name, expected in _order_statistics(reference, names).items():
+    found = _order_statistics(draws, layout)
+    for name, expected in _order_statistics(reference, layout).items():
         for sign, side in ((1, "lowest"), (-1, "highest")):
             cuts = np.quantile(sign * expected, _TAILS)[:, None, None]
             visits = [(sign * x <= cuts).astype(float) for x in (found[name], expected)]

@@ -16,7 +16,12 @@ MIN_ESS = 400
 _SETTLED_ESS = 20
 
 type Kind = Literal[
-    "not_converged", "divergences", "several_modes", "empty_component", "collapsed_component"
+    "not_converged",
+    "divergences",
+    "several_modes",
+    "empty_component",
+    "collapsed_component",
+    "label_switching",
 ]
 _NOT_CONVERGED = ("not_converged", "divergences", "several_modes")
 

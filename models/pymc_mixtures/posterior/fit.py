@@ -4,7 +4,6 @@ import os
 import warnings
 from typing import TYPE_CHECKING, Any
 
-import arviz_stats
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -13,13 +12,15 @@ from arviz_stats.utils import ELPDDataLOO
 
 from pymc_mixtures.draws import SAMPLE_DIMS, Draws
 from pymc_mixtures.errors import MixtureWarning
+from pymc_mixtures.intake import new_rows
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import COMPONENT
-from pymc_mixtures.observations import Observations, new_observations
+from pymc_mixtures.observations import Observations
 from pymc_mixtures.posterior import prediction, storage
 from pymc_mixtures.posterior.diagnostics import Diagnostics
 from pymc_mixtures.posterior.record import MixtureRecord
-from pymc_mixtures.simulation import Seed, Simulation, simulate
+from pymc_mixtures.posterior.summary import summarise, to_precision
+from pymc_mixtures.simulation import Seed, simulate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,16 +78,15 @@ class MixtureFit:
         return self.mixture.layout.pack(self.parameters())
 
     def _rows(self, data: Any) -> Observations:
-        training = self.mixture.observations
-        return training if data is None else new_observations(data, training.columns)
+        return self.mixture.observations if data is None else new_rows(data, self.mixture.layout)
 
     def summary(self, **options: Any) -> pd.DataFrame:
-        """Return ArviZ's summary, unrounded. ``options`` go to `arviz.summary`."""
-        names = [name for name in self.idata["posterior"].data_vars if name != "z"]
-        with np.errstate(invalid="ignore", divide="ignore"):  # R-hat of a constant
-            return arviz_stats.summary(
-                self.idata, **{"var_names": names, "round_to": "none"} | options
-            )
+        """Return ArviZ's summary, unrounded. ``options`` go to `arviz.summary`.
+
+        Angles are summarised about their mean direction. ``.attrs["missing_cells"]`` counts the
+        cells of the data that were integrated out.
+        """
+        return summarise(self.idata, self._mixture, options)
 
     def _memberships(self, data: Any) -> tuple[Observations, Array]:
         rows, layout = self._rows(data), self.mixture.layout
@@ -156,32 +156,47 @@ class MixtureFit:
 
     def simulate(
         self, size: int | None = None, random_seed: Seed = None, *, return_z: bool = False
-    ) -> Array | Simulation:
+    ) -> Any:
         """Draw fresh rows from the posterior predictive distribution.
 
         Parameters
         ----------
         size : int, optional
-            The number of rows; as many as the training data by default.
+            The number of rows; as many as the training data by default. Trials and totals
+            are then those of the training rows, and otherwise of rows picked at random.
         random_seed : int or numpy.random.Generator, optional
         return_z : bool, default False
             Return the pair ``(y, z)``, with each row's component.
         """
-        size = self.mixture.observations.n if size is None else size
-        simulation = simulate(self.mixture.layout, self.parameters(), size, random_seed)
+        rows = self.mixture.observations
+        simulation = simulate(
+            self.mixture.layout,
+            self.parameters(),
+            rows.n if size is None else size,
+            random_seed,
+            like=rows.values,
+            labelled=rows.labelled,
+        )
         return simulation if return_z else simulation.y
 
     def plot(self, ax: "Axes | None" = None, *, ci_prob: float = 0.89) -> "Figure":
-        """Plot the data with the components, the mixture's density and its credible band."""
-        from pymc_mixtures.plots.density import plot_density  # matplotlib is slow to import
+        """Plot the data with the components, the mixture's density and its credible band.
 
-        return plot_density(self.mixture, self.parameters(), ax, ci_prob)
+        Several columns get a panel each, and ``ax`` cannot then be given.
+        """
+        from pymc_mixtures.plots.fit import plot_fit  # matplotlib is slow to import
+
+        return plot_fit(self.mixture, self.parameters(), ax, ci_prob)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to one netCDF file, which `load` reads. A failed save changes nothing."""
         storage.write(
             storage.Contents(self.idata, self.engine, self.diagnostics, self._mixture), path
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the model out, as `save` does: the standard pickle cannot take one."""
+        return vars(self) | {"model": None}
 
     def __repr__(self) -> str:
         sizes = self.idata["posterior"].sizes
@@ -192,22 +207,9 @@ class MixtureFit:
                 f"{sizes['chain']} chains of {sizes['draw']:,} draws by the {self.engine} engine",
                 repr(self.diagnostics),
                 "",
-                _to_precision(table).to_string(max_rows=60),
+                to_precision(table).to_string(max_rows=60),
             ]
         )
-
-
-def _to_precision(table: pd.DataFrame) -> pd.DataFrame:
-    """Write each row to the second significant digit of its standard deviation."""
-
-    def formatted(row: pd.Series) -> pd.Series:
-        last = np.floor(np.log10(row["sd"])) - 1 if 0 < row["sd"] < np.inf else -3
-        if -6 <= last <= 3:
-            return row.map(lambda value: f"{value:.{max(0, -int(last))}f}")
-        digits = np.clip(np.floor(np.log10(row.abs().clip(lower=1e-300))) - last, 1, 15)
-        return row.combine(digits, lambda value, places: f"{value:.{int(places)}e}")
-
-    return table.apply(formatted, axis="columns")
 
 
 def load(path: str | os.PathLike[str]) -> MixtureFit:

@@ -11,7 +11,7 @@ from pymc_mixtures.errors import DataError
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import Layout
 from pymc_mixtures.likelihood import Likelihood
-from pymc_mixtures.observations import Observations, describe_cells
+from pymc_mixtures.observations import Observations, describe_cells, distinct_rows
 from pymc_mixtures.parallel import Workers
 
 _CELLS_PER_CHUNK = 2**21
@@ -29,24 +29,27 @@ def _by_chunk[R](
         return workers.map(lambda chunk: function(Likelihood(layout, chunk)), chunks)
 
 
-def _averages(layout: Layout, values: Array, states: Array) -> tuple[Array, Array]:
-    parts = _by_chunk(lambda rows: rows.averages(states), layout, values, len(states))
+def averages(layout: Layout, values: Array, states: Array) -> tuple[Array, Array]:
+    """Return each row's log mean density, and its mean memberships."""
+    # With many draws it pays to take equal rows once.
+    first, position = distinct_rows(values) if len(states) > 50 else (slice(None), slice(None))
+    parts = _by_chunk(lambda rows: rows.averages(states), layout, values[first], len(states))
     log_densities, members = zip(*parts, strict=True)
-    return np.concatenate(log_densities), np.concatenate(members)
+    return np.concatenate(log_densities)[position], np.concatenate(members)[position]
 
 
 def log_density(layout: Layout, values: Array, states: Array) -> Array:
     """Return the log of each row's density, averaged over the states."""
-    return _averages(layout, values, states)[0]
+    return averages(layout, values, states)[0]
 
 
 def memberships(layout: Layout, rows: Observations, states: Array) -> Array:
     """Return the Bayes classifier ``[row, K]``, averaged over the states."""
-    members = _averages(layout, rows.values, states)[1]
+    members = averages(layout, rows.values, states)[1]
     if (impossible := np.isnan(members).any(axis=1)).any():
         raise DataError(
             "Some rows have zero density under every component, so they belong to none: "
-            f"{describe_cells(rows.column(0), impossible)}."
+            f"{describe_cells(rows.frame(range(layout.n_responses)), impossible)}."
         )
     return members
 
@@ -65,8 +68,8 @@ def loo(layout: Layout, values: Array, states: Array, relative_ess: float) -> EL
         return np.array(array_stats.loo(by_row, chain_axis=None, draw_axis=-1, r_eff=relative_ess))
 
     # Equal rows have equal terms.
-    distinct, position = np.unique(values, axis=0, return_inverse=True)
-    parts = _by_chunk(pointwise, layout, distinct, len(states))
+    first, position = distinct_rows(values)
+    parts = _by_chunk(pointwise, layout, values[first], len(states))
     elpd, pareto_k, effective = np.concatenate(parts, axis=1)[:, position]
     good_k = min(1 - 1 / np.log10(len(states)), 0.7)
     rows = {"obs": np.arange(len(values))}

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pymc_mixtures.layout import Layout
-from pymc_mixtures.observations import Observations
-from pymc_mixtures.spec import Form, Ordering, Spec
+from pymc_mixtures.observations import Observations, listing
+from pymc_mixtures.spec import Form, Spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +19,7 @@ class MixtureRecord:
     form: Form
     layout: Layout
     observations: Observations
-    ordering: Ordering | None
+    ordered_by: tuple[str, ...]
     priors: dict[str, str]
     modified: bool = False
     z_has_other_evidence: bool = False
@@ -30,7 +32,7 @@ class MixtureRecord:
             spec.form,
             spec.layout,
             spec.observations,
-            spec.ordering,
+            tuple(spec.orderings),
             priors,
             modified,
             z_has_other_evidence,
@@ -39,13 +41,25 @@ class MixtureRecord:
     def __str__(self) -> str:
         layout, rows = self.layout, self.observations
         details = [f"{self.form} form"]
-        if self.ordering is not None:
-            details.append(f"ordered by {self.ordering.name}")
+        if self.ordered_by:
+            details.append(f"ordered by {', '.join(self.ordered_by)}")
         if layout.shared:
-            details.append(f"shared {', '.join(layout.shared)}")
+            details.append(f"shared {listing(layout.shared)}")
+        if self.missing_cells:
+            details.append(f"{self.missing_cells:,} missing cells integrated out")
         if self.modified:
             details.append("modified")
+        if layout.split_by_component:
+            families = " + ".join(f"{len(p.components)} {p.family.name}" for p in layout.parts)
+        else:
+            names = dict.fromkeys(part.family.name for part in layout.parts)
+            families = f"{layout.k} {' x '.join(names)}"
         return (
-            f"{layout.k} {layout.family.name} component{'s' * (layout.k > 1)} for {rows.n:,} rows "
-            f"of {', '.join(map(str, rows.columns))} ({'; '.join(details)})"
+            f"{families} component{'s' * (layout.k > 1)} for {rows.n:,} rows "
+            f"of {listing(rows.columns[: layout.n_responses])} ({'; '.join(details)})"
         )
+
+    @property
+    def missing_cells(self) -> int:
+        """How many cells of the training data are missing."""
+        return int(np.isnan(self.observations.values).sum())

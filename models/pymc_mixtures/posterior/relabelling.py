@@ -12,12 +12,13 @@ from scipy.optimize import linear_sum_assignment
 
 from pymc_mixtures.draws import Draws
 from pymc_mixtures.kernels.jit import Array
-from pymc_mixtures.layout import COMPONENT, Layout
+from pymc_mixtures.layout import COMPONENT, WEIGHTS, Layout
 from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.symmetry import permute_all, sort_within
 
 SOURCE = "source_component"
 
+_DRAWS_TO_LOCATE = 4000
 _ROWS = 96
 _LEAST_ROWS_PER_COMPONENT = 8
 _MOST_ITERATIONS = 20
@@ -81,6 +82,33 @@ def stephens(layout: Layout, values: Array, states: Array, pivot: int, classes: 
     return order
 
 
+def location_order(layout: Layout, parameters: dict[str, Array], classes: Array) -> Array:
+    """Return the order that lists each class's components by their mean location.
+
+    Where that is shared or is no parameter, the first quantity that varies stands in.
+    """
+    keys = parameters[WEIGHTS].mean(axis=0)
+    for part in reversed(layout.parts):
+        own = layout.variables_of(part)
+        candidates = [(v, 1.0) for v in own.values() if v.support.ndim < 2]
+        if part.family.location is not None:
+            candidates.insert(
+                0, next(x for x in layout.names[part.family.location] if x[0] in own.values())
+            )
+        if varying := next((x for x in candidates if not x[0].shared), None):
+            variable, power = varying
+            draws = variable.support.comparable(parameters[variable.name][None])[0]
+            means = {d.name: d for d in part.family.derived}.get("mu")
+            if part.family.location is None and means is not None:
+                draws = means.formula(
+                    *(own[n].by_component(parameters[own[n].name]) for n in means.needs)
+                )
+            keys[variable.components] = np.sign(power) * draws.reshape(*draws.shape[:2], -1)[
+                ..., 0
+            ].mean(axis=0)
+    return sort_within(classes, keys)
+
+
 def relabelled(draws: Draws, layout: Layout, values: Array, classes: Array) -> Draws:
     """Align all draws, and put the members of each class in ascending location.
 
@@ -88,11 +116,21 @@ def relabelled(draws: Draws, layout: Layout, values: Array, classes: Array) -> D
     """
     parameters, log_posterior = draws.parameters(layout), draws.stats["lp"]
     order = stephens(layout, values, layout.pack(parameters), int(log_posterior.argmax()), classes)
-    locations = np.take_along_axis(layout.locations(parameters), order, axis=1).mean(axis=0)
-    order = order[:, sort_within(classes, locations)].reshape(*log_posterior.shape, -1)
+    some = slice(None, None, 1 + len(order) // _DRAWS_TO_LOCATE)
+    dims = {name: variable.dims for name, variable in layout.variables.items()}
+    aligned = permute_all(
+        {n: x[some] for n, x in parameters.items()}, dims, layout.component_dims, order[some]
+    )
+    order = order[:, location_order(layout, aligned, classes)].reshape(*log_posterior.shape, -1)
     return replace(
         draws,
-        posterior=permute_all(draws.posterior, draws.dims, COMPONENT, order),
+        posterior=permute_all(draws.posterior, draws.dims, layout.component_dims, order),
         stats=draws.stats | {SOURCE: order.astype(np.int8)},
         dims=draws.dims | {SOURCE: (COMPONENT,)},
     )
+
+
+def switched_share(order: Array) -> float:
+    """Return the share of draws whose labelling was not the most common one."""
+    labellings = np.ascontiguousarray(order, dtype=np.int8).view(f"V{order.shape[-1]}")
+    return float(1 - np.unique(labellings, return_counts=True)[1].max() / labellings.size)

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import uuid
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_mixtures.families import as_family
-from pymc_mixtures.layout import Layout
+from pymc_mixtures.families import Family
+from pymc_mixtures.layout import Layout, Part
 from pymc_mixtures.observations import Observations
 from pymc_mixtures.posterior.diagnostics import Diagnostics, Problem
 from pymc_mixtures.posterior.record import MixtureRecord
-from pymc_mixtures.spec import Ordering
+from pymc_mixtures.provenance import GIVEN
 
 FORMAT_VERSION = 1
 _VERSION = "pymc_mixtures_format"
@@ -55,33 +55,60 @@ def _describe(mixture: MixtureRecord) -> dict[str, Any]:
     return {
         "form": mixture.form,
         "k": layout.k,
-        "family": layout.family.name,
+        "parts": [
+            {
+                "family": part.family.name,
+                "options": {
+                    f.name: getattr(part.family, f.name) for f in fields(part.family) if f.init
+                },
+                "columns": part.columns,
+                "components": part.components,
+                "label": part.label,
+            }
+            for part in layout.parts
+        ],
         "shared": layout.shared,
         "columns": rows.columns,
         "index_names": list(rows.index.names),
         "labelled": rows.labelled,
-        "ordering": mixture.ordering,
+        "ordered_by": mixture.ordered_by,
         "priors": mixture.priors,
         "modified": mixture.modified,
         "z_has_other_evidence": mixture.z_has_other_evidence,
     }
 
 
+class UnknownFamilyError(LookupError):
+    """A saved fit uses a family that this process has not defined."""
+
+
+def _part(saved: dict[str, Any]) -> Part:
+    if (family := Family.by_name.get(saved["family"])) is None:
+        raise UnknownFamilyError(saved["family"])
+    options = {name: _label(value) for name, value in saved["options"].items()}
+    return Part(
+        family(**options), tuple(saved["columns"]), tuple(saved["components"]), saved["label"]
+    )
+
+
 def _restore(header: dict[str, Any], tree: xr.DataTree) -> MixtureRecord:
-    values = np.asarray(tree["observed_data/y"])
+    columns, values = tuple(map(_label, header["columns"])), np.asarray(tree["observed_data/y"])
+    values = values.reshape(len(values), -1)
+    if values.shape[1] < len(columns):
+        values = np.hstack([values, np.asarray(tree[f"constant_data/{GIVEN}"])])
     index = pd.RangeIndex(len(values))
     if _INDEX in tree:
         index = pd.read_parquet(io.BytesIO(np.asarray(tree[_INDEX]["parquet"]).tobytes())).index
     return MixtureRecord(
         header["form"],
-        Layout(header["k"], as_family(header["family"]), tuple(header["shared"])),
+        Layout(header["k"], tuple(map(_part, header["parts"])), columns, tuple(header["shared"])),
         Observations(
-            values.reshape(len(values), -1),
-            tuple(map(_label, header["columns"])),
+            values,
+            columns,
             index.set_names([_label(name) for name in header["index_names"]]),
             header["labelled"],
         ),
-        header["ordering"] and Ordering(*header["ordering"]),
+        tuple(header["ordered_by"]),
         header["priors"],
         header["modified"],
         header["z_has_other_evidence"],
@@ -149,5 +176,10 @@ def read(path: str | os.PathLike[str]) -> Contents:
         mixture = header["mixture"] and _restore(header["mixture"], tree)
         tree = tree.drop_nodes(_INDEX, errors="ignore")
         return Contents(tree, header["engine"], Diagnostics(**found), mixture)
+    except UnknownFamilyError as error:
+        raise ValueError(
+            f"{path} uses the family {error}, which is not built in. Define or import its class "
+            "before loading; the file holds no code."
+        ) from None
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: its header does not describe a fit.") from error

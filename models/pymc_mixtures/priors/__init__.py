@@ -2,6 +2,6 @@
 
 from pymc_mixtures.priors.base import CompiledPrior, Prior
 from pymc_mixtures.priors.given import GivenPrior
-from pymc_mixtures.priors.learned import LearnedScale
+from pymc_mixtures.priors.learned import LearnedCovariance, LearnedScale
 
-__all__ = ["CompiledPrior", "GivenPrior", "LearnedScale", "Prior"]
+__all__ = ["CompiledPrior", "GivenPrior", "LearnedCovariance", "LearnedScale", "Prior"]

@@ -5,24 +5,35 @@ from typing import NamedTuple
 
 from pytensor.tensor import TensorVariable
 
+from pymc_mixtures.kernels import priors
 from pymc_mixtures.kernels.jit import Array, Kernel
 
 type Shape = tuple[int, ...]
+type Dims = tuple[str, ...]
 
 
 class CompiledPrior(NamedTuple):
     """A prior as the compiled engine takes it."""
 
     density: Kernel
-    arguments: Array  # [argument, *shape]
+    arguments: Array  # [argument, *shape], without a matrix's last axis
+    hyper_update: Kernel | None = None
+
+    def is_gamma_on(self, power: float) -> bool:
+        """Tell whether it gives this power of its variable a Gamma distribution."""
+        is_power_gamma = self.density is priors.power_gamma
+        return is_power_gamma and bool((self.arguments[priors.POWER] == power).all())
 
 
 class Prior(ABC):
     """The prior of one model variable, all components together."""
 
     @abstractmethod
-    def distribution(self, name: str, shape: Shape) -> TensorVariable:
-        """Return it as an unnamed distribution; hyperparameters join the current model."""
+    def distribution(self, name: str, shape: Shape, own_dims: Dims) -> TensorVariable:
+        """Return it as an unnamed distribution; hyperparameters join the current model.
+
+        ``own_dims`` are the dimensions of one component's value.
+        """
 
     @abstractmethod
     def compiled(self, shape: Shape) -> CompiledPrior | None:

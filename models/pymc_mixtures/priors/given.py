@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 from pymc.distributions import transforms
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.distributions.truncated import TruncatedRV
 from pymc.logprob.transforms import IntervalTransform
 from pymc.printing import str_for_dist
 from pytensor.compile import SharedVariable
@@ -18,7 +19,7 @@ from pytensor.tensor import TensorVariable, as_tensor
 
 from pymc_mixtures.kernels import priors as kernels
 from pymc_mixtures.kernels.jit import Array, Kernel
-from pymc_mixtures.priors.base import CompiledPrior, Prior, Shape
+from pymc_mixtures.priors.base import CompiledPrior, Dims, Prior, Shape
 from pymc_mixtures.priors.powered import powered
 from pymc_mixtures.symbolic import INTERPRETED
 
@@ -27,6 +28,14 @@ type _Entry = tuple[Kernel, list[Any]] | None
 
 def _power_gamma(shape: Any, rate: Any, power: float) -> _Entry:
     return kernels.power_gamma, [shape, rate, power, 0.0]
+
+
+def _inverse_wishart(power: float, nu: Array, scale_factor: Array) -> _Entry:
+    if power != -1:  # only a Wishart prior on the precision is conjugate
+        return None
+    half_scatter = np.linalg.inv(scale_factor @ scale_factor.mT) / 2
+    unused = [0.0] * (kernels.SCALE_MATRIX - 1)
+    return kernels.inverse_wishart, [nu[..., None] / 2, *unused, *np.moveaxis(half_scatter, -2, 0)]
 
 
 def _unpowered(density: Kernel) -> Callable[..., _Entry]:
@@ -39,6 +48,8 @@ _TABLE: dict[type, Callable[..., _Entry]] = {
     pm.Uniform.rv_type: _unpowered(kernels.uniform),
     pm.Beta.rv_type: _unpowered(kernels.beta),
     pm.Dirichlet.rv_type: _unpowered(kernels.dirichlet),
+    pm.VonMises.rv_type: _unpowered(kernels.von_mises),
+    pm.Wishart.rv_type: _inverse_wishart,
     pm.Gamma.rv_type: lambda power, shape, scale: _power_gamma(shape, 1 / scale, power),
     pm.InverseGamma.rv_type: lambda power, shape, scale: _power_gamma(shape, scale, -power),
     pm.Exponential.rv_type: lambda power, scale: _power_gamma(1.0, 1 / scale, power),
@@ -55,6 +66,11 @@ _FIXED_BOUNDS = {
     type(transforms.simplex): (0.0, 1.0),
     type(transforms.circular): (-np.pi, np.pi),
 }
+
+
+def _fixed_bounds(transform: Any) -> tuple[Array, Array]:
+    lower, upper = _FIXED_BOUNDS.get(type(transform), (-np.inf, np.inf))
+    return np.array(lower), np.array(upper)
 
 
 def _value(expression: Any) -> Array:
@@ -86,7 +102,7 @@ class GivenPrior(Prior):
         static = self.dist.type.shape
         return static if None not in static else tuple(int(n) for n in _value(self.dist.shape))
 
-    def distribution(self, name: str, shape: Shape) -> TensorVariable:
+    def distribution(self, name: str, shape: Shape, own_dims: Dims) -> TensorVariable:
         size = shape[: len(shape) - self.dist.owner.op.ndim_supp]
         return powered(change_dist_size(self.dist, size), self.power)
 
@@ -105,6 +121,7 @@ class GivenPrior(Prior):
         if self._entry is None:
             return None
         density, rows = self._entry
+        shape = shape[:-1] if density is kernels.inverse_wishart else shape
         return CompiledPrior(density, np.array([np.broadcast_to(row, shape) for row in rows]))
 
     @cached_property
@@ -112,13 +129,17 @@ class GivenPrior(Prior):
         """The ends of the support of ``dist`` itself."""
         node = self.dist.owner
         transform = transforms._default_transform(node.op, self.dist)
-        if isinstance(transform, IntervalTransform):
-            lower, upper, *_ = transform.get_a_and_b(node.inputs)
-            return _value(lower), _value(upper)
-        lower, upper = _FIXED_BOUNDS.get(type(transform), (-np.inf, np.inf))
-        return np.array(lower), np.array(upper)
+        if not isinstance(transform, IntervalTransform):
+            return _fixed_bounds(transform)
+        lower, upper = map(_value, transform.get_a_and_b(node.inputs)[:2])
+        if isinstance(node.op, TruncatedRV):  # its base may be narrower on a side left open
+            least, most = _fixed_bounds(transforms._default_transform(node.op.base_rv_op, None))
+            return np.maximum(lower, least), np.minimum(upper, most)
+        return lower, upper
 
     def bounds(self) -> tuple[Array, Array]:
+        if self.dist.owner.op.ndim_supp == 2:
+            return self.given_bounds
         with np.errstate(divide="ignore"):
             one, other = (bound ** (1 / self.power) for bound in self.given_bounds)
         return np.minimum(one, other), np.maximum(one, other)
@@ -131,14 +152,6 @@ class GivenPrior(Prior):
     @cached_property
     def _probes(self) -> Array:
         return pm.draw(self.dist, draws=4, random_seed=0, mode=INTERPRETED)
-
-    def has_density(self) -> bool:
-        """Tell whether the distribution's arguments are valid."""
-        try:
-            with np.errstate(all="ignore"):
-                return bool(np.isfinite(self._log_density(self._probes[0])))
-        except (ValueError, NotImplementedError, pm.logprob.utils.ParameterValueError):
-            return False
 
     def treats_alike(self, shape: Shape, first: int, second: int) -> bool:
         if len(self.given_shape) < len(shape) or self.given_shape[0] == 1:

@@ -24,7 +24,7 @@ def sweeps_only(scales: Array, thinning: int = 1) -> Moves:
     return Moves(
         Schedule(1, 0, thinning),
         scales,
-        Pivot(vector, vector, np.zeros(0, np.int64)),
+        Pivot(vector, vector, vector, np.zeros(0, np.int64)),
         Proposal(vector, matrix, stack, stack, vector, vector),
     )
 

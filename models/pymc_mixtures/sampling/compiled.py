@@ -16,7 +16,8 @@ from pymc_mixtures.sampling.progress import Progress
 
 # Work is counted in evaluations of one component on one row, of about 0.6 ns each.
 _WORK_PER_MOVE = 1_200
-_SWEEP_WORK, _SLICE_SWEEP_WORK = 1.2, 6.0  # relative to a jump
+_WORK_PER_SPLIT = 50  # of one row's count, for each component
+_SWEEP_WORK, _SLICE_WORK = 1.2, 3.0  # in jumps; the latter for each of a component's sliced numbers
 _WORK_AROUND_SAMPLING = 120e6  # the model, starts, relabelling and diagnostics
 _WORK_PER_ROUND = 6e6
 _MOST_WORK = 10e9
@@ -57,7 +58,7 @@ class CompiledSampler:
             self.moves = self.moves._replace(
                 pivot=landscape.pivot, proposal=proposal.from_modes(landscape)
             )
-            self._schedule(sweeps=2, jumps=2)
+            self._schedule(sweeps=2, jumps=10 if self.posterior.n_sliced else 2)
         self.acceptance = 0.0
         self.tune = 0
 
@@ -101,7 +102,7 @@ class CompiledSampler:
             parts = np.array_split(np.arange(tune), min(tune // _ROUND_DRAWS, _MOST_ROUNDS))
             lengths = [len(part) for part in parts]
 
-        if self.jumps and not self.posterior.has_slices and len(self.landscape.modes) == 1:
+        if self.jumps and not self.posterior.n_sliced and len(self.landscape.modes) == 1:
             self._schedule(sweeps=1, jumps=0)
             memory = self._memory(self._warm_round(lengths.pop(0)))
             if memory < _QUICK_SWEEPS * np.sqrt(self.moves.schedule.thinning):
@@ -165,14 +166,18 @@ class CompiledSampler:
     def _rotate(self) -> None:
         if self.jumps:
             _, sweeps, jumps = next(row for row in _ROTATIONS if self.acceptance >= row[0])
-            self._schedule(sweeps=sweeps, jumps=jumps)
+            # A sweep by slices costs as much as many jumps.
+            self._schedule(sweeps=sweeps, jumps=jumps * (4 if self.posterior.n_sliced else 1))
 
     def _affordable(self, work: float, draws: int) -> float:
         """Return the moves per draw that an amount of work pays for."""
         sweeps, jumps, _ = self.moves.schedule
-        sweep_work = _SLICE_SWEEP_WORK if self.posterior.has_slices else _SWEEP_WORK
-        one_pass = _WORK_PER_MOVE + self.posterior.likelihood.work
-        per_move = one_pass * (sweeps * sweep_work + jumps) / (sweeps + jumps)
+        posterior, k = self.posterior, self.posterior.layout.k
+        one_jump = _WORK_PER_MOVE + posterior.likelihood.work
+        one_sweep = one_jump * (_SWEEP_WORK + _SLICE_WORK * posterior.n_sliced / k)
+        if posterior.counts is not None:
+            one_sweep += _WORK_PER_SPLIT * len(posterior.counts) * (k - 1)
+        per_move = (sweeps * one_sweep + jumps * one_jump) / (sweeps + jumps)
         return work / (per_move * draws * len(self.chains))
 
     def _thin(self, thinning: float, draws: int) -> None:

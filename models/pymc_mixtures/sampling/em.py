@@ -4,23 +4,31 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymc_mixtures.families.base import NARROWEST
 from pymc_mixtures.kernels import em
 from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.kernels.likelihood import SEEN
+from pymc_mixtures.kernels.optimiser import Search
 from pymc_mixtures.likelihood import Likelihood
+from pymc_mixtures.observations import resolutions
 from pymc_mixtures.parallel import Workers
-from pymc_mixtures.sampling.partitions import initial_shares, representative_rows, standardised
+from pymc_mixtures.sampling.partitions import features_of, initial_shares, representative_rows
 from pymc_mixtures.sampling.target import Posterior
 
-N_STARTS = 24
-_SEARCH = em.Stopping(tolerance=0.01, cycles=15)
-_POLISH = em.Stopping(tolerance=0.1, cycles=8)
-_MOST_KEPT = 6
-_MOST_COLLAPSED = 2
 # Maxima are one if the rows' log densities differ by less than this sum of squares, which
 # is about their squared distance in standard errors.
 _SAME_MAXIMUM = 1.0
-# Rounded data reward a component that sits on one value by a few units of log-likelihood.
-_COLLAPSE_MARGIN = 10.0
+_MOST_COLLAPSED = 2
+_FIRST_STEP = 1e-4
+
+
+class Effort(NamedTuple):
+    """How hard to search: every start runs until ``search``, the best few until ``finish``."""
+
+    starts: int
+    kept: int
+    search: em.Stopping
+    finish: em.Stopping
 
 
 class Maximum(NamedTuple):
@@ -29,14 +37,72 @@ class Maximum(NamedTuple):
     state: Array
     log_likelihood: float
     collapsed: bool
+    converged: bool
+
+
+class Limits(NamedTuple):
+    """Bounds on the state, and on each term's mean log density, that keep EM from collapsing."""
+
+    floors: Array
+    ceilings: Array
+    log_densities: Array
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> "Limits":
+        """Derive them from the data's resolution."""
+        layout, size = posterior.layout, posterior.template.size
+        limits = cls(
+            np.full(size, -np.inf), np.full(size, np.inf), np.full(len(layout.terms), np.inf)
+        )
+        for term, part in enumerate(layout.parts, start=1):
+            variables, steps = layout.variables_of(part), resolutions(part.usable(posterior.values))
+            for variable in variables.values():
+                limits.ceilings[variable.slots] = variable.parameter.ceiling
+                limits.floors[variable.slots] = -variable.parameter.ceiling
+            for name, floor in part.family.floors(steps).items():
+                limits.floors[variables[name].slots] = floor
+            if not (part.family.discrete or part.family.multivariate):
+                # That of the narrowest Normal allowed.
+                limits.log_densities[term] = -np.log(
+                    NARROWEST * steps[0] * np.sqrt(2 * np.pi * np.e)
+                )
+        return limits
 
 
 class Climber:
-    """EM on the rows of one `Likelihood`."""
+    """EM on some rows."""
 
-    def __init__(self, posterior: Posterior, likelihood: Likelihood, stop: Array) -> None:
-        self.posterior, self.likelihood, self.stop = posterior, likelihood, stop
-        self.target = posterior.target._replace(rows=likelihood.rows)
+    def __init__(
+        self, posterior: Posterior, limits: Limits, likelihood: Likelihood, stop: Array
+    ) -> None:
+        self.posterior, self.limits, self.likelihood, self.stop = (
+            posterior,
+            limits,
+            likelihood,
+            stop,
+        )
+        terms = likelihood.terms.copy()
+        terms["most_log_density"] = limits.log_densities
+        self.target = posterior.target._replace(
+            terms=terms, sites=posterior.sites.maximising, rows=likelihood.rows
+        )
+
+    def _search(self) -> Search:
+        steps = _FIRST_STEP * self.posterior.sites.em_scales
+        return Search(self.limits.floors, self.limits.ceilings, steps)
+
+    def _guesses(self, shares: Array) -> Array:
+        layout, values = self.posterior.layout, self.likelihood.values
+        states = np.tile(self.posterior.template, (len(shares), 1))
+        for part in layout.parts:
+            variables = layout.variables_of(part)
+            own = shares[:, list(part.components)][..., part.status(values) == SEEN]
+            for name, guess in part.family.guess(part.usable(values), own).items():
+                if variable := variables.get(name):
+                    stored = variable.support.pack(np.asarray(guess, dtype=float))
+                    stored = np.broadcast_to(stored, (len(shares), *variable.slots.shape))
+                    states[:, variable.slots] = stored[:, :1] if variable.shared else stored
+        return states
 
     def fit_shares(self, shares: Array) -> Array:
         """Return the states that best fit each of the memberships ``shares[start, K, row]``."""
@@ -45,50 +111,61 @@ class Climber:
         padded = np.zeros((n_starts, k, counts.size))
         padded[..., :n] = shares * counts.ravel()[:n]
         blocks = np.ascontiguousarray(padded.reshape(n_starts, k, *counts.shape).swapaxes(1, 2))
-        states = np.tile(self.posterior.template, (n_starts, 1))
-        work = self.posterior.workspace(self.likelihood)
-        em.fit_shares(self.target, self.posterior.floors, blocks, work, states)
+        states, work = self._guesses(padded[..., :n]), self.posterior.workspace(self.likelihood)
+        for start in range(n_starts):
+            em.fit_shares(self.target, self._search(), blocks[start], work, states[start])
         return states
 
     def climb(self, start: Array, stopping: em.Stopping) -> Maximum:
         """Run EM from one state."""
         state, work = start.copy(), self.posterior.workspace(self.likelihood)
-        floors = self.posterior.floors
-        return Maximum(state, *em.climb(self.target, floors, stopping, state, work, self.stop))
+        return Maximum(
+            state, *em.climb(self.target, self._search(), stopping, state, work, self.stop)
+        )
 
 
-def _best_distinct(maxima: list[Maximum], likelihood: Likelihood) -> list[Maximum]:
+def _best_distinct(maxima: list[Maximum], likelihood: Likelihood, most: int) -> list[Maximum]:
     """Keep the highest maxima that differ, with few collapsed ones among them."""
     maxima = [maximum for maximum in maxima if np.isfinite(maximum.log_likelihood)]
+    if not maxima:
+        raise ValueError("EM found no parameters under which every row of the data is possible.")
     maxima.sort(key=lambda maximum: -maximum.log_likelihood)
     densities = likelihood.log_densities(np.array([maximum.state for maximum in maxima]))
-    kept: list[int] = []
+    counts, kept = likelihood.rows.counts.ravel()[: likelihood.n], list[int]()
     for i, maximum in enumerate(maxima):
         rivals = sum(maxima[j].collapsed == maximum.collapsed for j in kept)
-        room = rivals < (_MOST_COLLAPSED if maximum.collapsed else _MOST_KEPT)
-        if room and (((densities[kept] - densities[i]) ** 2).sum(axis=1) > _SAME_MAXIMUM).all():
+        room = rivals < (_MOST_COLLAPSED if maximum.collapsed else most)
+        if room and ((densities[kept] - densities[i]) ** 2 @ counts > _SAME_MAXIMUM).all():
             kept.append(i)
     return [maxima[i] for i in kept]
 
 
-def find_maxima(posterior: Posterior, workers: Workers, rng: np.random.Generator) -> list[Maximum]:
-    """Search a representative sample of the rows, then take the best maxima to all rows."""
-    layout, values = posterior.layout, posterior.spec.observations.values
-    features = standardised(values)
-    rows, counts = representative_rows(features, max(1000, 20 * posterior.n_free), rng)
-    sampled = len(rows) < len(values)
-    likelihood = Likelihood(layout, values[rows], counts) if sampled else posterior.likelihood
-    climber = Climber(posterior, likelihood, workers.stop)
-    n_starts = N_STARTS if layout.k > 1 else 1
-    starts = climber.fit_shares(initial_shares(features[rows], counts, layout.k, n_starts, rng))
-    batches = workers.map(
-        lambda batch: [climber.climb(start, _SEARCH) for start in batch],
-        np.array_split(starts, workers.cores),
+def find_maxima(
+    posterior: Posterior, effort: Effort, workers: Workers, rng: np.random.Generator
+) -> list[Maximum]:
+    """Search a representative sample of the rows, then finish the best maxima on all of them."""
+    layout, values, limits = posterior.layout, posterior.values, Limits.of(posterior)
+    whole = Climber(posterior, limits, posterior.likelihood, workers.stop)
+    features = features_of(layout, values)
+    size = max(1000, 10 * posterior.n_free)
+    rows, counts = representative_rows(features, posterior.counts, size, rng)
+    climber = whole
+    if len(rows) < len(values):
+        climber = Climber(posterior, limits, Likelihood(layout, values[rows], counts), workers.stop)
+    # Which family takes which group multiplies the possibilities.
+    n_starts = 1 if layout.k == 1 else effort.starts * (2 if layout.split_by_component else 1)
+    discrete = any(part.family.discrete for part in layout.parts)
+    shares = initial_shares(features[rows], counts, layout.k, n_starts, rng, blurred=discrete)
+
+    def search(batch: Array) -> list[Maximum]:
+        return [climber.climb(start, effort.search) for start in climber.fit_shares(batch)]
+
+    # Batches do not depend on the cores, so that neither do the results.
+    batches = workers.map(search, np.array_split(shares, min(n_starts, 4)))
+    maxima = _best_distinct(
+        [m for batch in batches for m in batch], climber.likelihood, effort.kept
     )
-    maxima = _best_distinct([maximum for batch in batches for maximum in batch], likelihood)
-    if sampled:
-        whole = Climber(posterior, posterior.likelihood, workers.stop)
-        polished = workers.map(lambda maximum: whole.climb(maximum.state, _POLISH), maxima)
-        maxima = _best_distinct(polished, likelihood)
-    best = max((m.log_likelihood for m in maxima if not m.collapsed), default=-np.inf)
-    return [m for m in maxima if not m.collapsed or m.log_likelihood > best + _COLLAPSE_MARGIN]
+    if climber is not whole or effort.finish.tolerance < effort.search.tolerance:
+        finished = workers.map(lambda maximum: whole.climb(maximum.state, effort.finish), maxima)
+        maxima = _best_distinct(finished, climber.likelihood, effort.kept)
+    return maxima

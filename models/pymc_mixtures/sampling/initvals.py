@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pytensor.tensor import TensorVariable
 
 from pymc_mixtures.kernels.jit import Array
-from pymc_mixtures.sampling.em import Climber
+from pymc_mixtures.layout import WEIGHTS, Variable
+from pymc_mixtures.likelihood import Likelihood
+from pymc_mixtures.sampling.em import Climber, Limits
 from pymc_mixtures.sampling.target import Posterior
 from pymc_mixtures.spec import Spec
+from pymc_mixtures.supports import Interval, Simplex
 
 type Initvals = Mapping[Any, Any] | Sequence[Mapping[Any, Any] | None] | None
 type Point = dict[str, Array]
@@ -22,37 +26,53 @@ def _checked_indicators(value: Any, spec: Spec) -> Array:
     return z.astype(np.int64)
 
 
+def _checked_parameter(variable: Variable, value: Array, what: str, spec: Spec) -> Array:
+    if isinstance(variable.support, Interval | Simplex):
+        lower, upper = spec.priors[variable.name].bounds()
+        if not ((lower < value) & (value < upper)).all():
+            raise ValueError(f"{what} must lie strictly inside the support of its prior.")
+    if ordering := spec.orderings.get(variable.name):
+        keys = value.reshape(len(value), -1)[:, 0]
+        if not all((np.diff(keys[chain]) > 0).all() for chain in ordering.chains):
+            raise ValueError(f"{what} must be strictly in the model's order; got {value}.")
+    return value
+
+
+def _checked_entries(name: str, value: Any, spec: Spec | None) -> Point:
+    """Return what one entry of ``initvals`` says about the model's variables."""
+    what = f"initvals[{name!r}]"
+    if spec is None:
+        return {name: np.asarray(value)}
+    if name == WEIGHTS and spec.layout.k == 1:
+        return {}
+    if name in spec.layout.names:
+        return {
+            v.name: _checked_parameter(v, v.checked(value, what, power), what, spec)
+            for v, power in spec.layout.names[name]
+        }
+    if governed := spec.hyperparameters.get(name):
+        shape = governed.slots.shape[1:2]
+        if np.shape(value) not in ((), shape) or not np.all(np.asarray(value) > 0):
+            raise ValueError(f"{what} must be positive, of shape {shape}; got {value}.")
+        value = np.full(shape, value, dtype=float)
+    return {name: _checked_indicators(value, spec) if name == "z" else np.asarray(value)}
+
+
 def _checked_point(given: Mapping[Any, Any], model: pm.Model, spec: Spec | None) -> Point:
-    free = [variable.name for variable in model.free_RVs]
+    in_model = {
+        rv.name: value
+        for rv, value in model.rvs_to_initial_values.items()
+        if not isinstance(value, str | TensorVariable | None)
+    }
     point: Point = {}
-    for key, value in given.items():
-        name, what = getattr(key, "name", key), f"initvals[{key!r}]"
-        if spec is not None and name in spec.layout.names:
-            variable, power = spec.layout.find(name, "initvals")
-            name, value = variable.name, variable.checked(value, what) ** (1 / power)
-            if name == "w" and spec.layout.k == 1:
-                continue
-            if name == "w" and not value.all():
-                raise ValueError(f"{what} must be positive; got {value}.")
-            lower, upper = spec.priors[name].bounds()
-            if not ((lower < value) & (value < upper)).all():
-                raise ValueError(f"{what} lies outside the support of its prior.")
-            if spec.ordering is not None and spec.ordering.name == name:
-                steps = np.diff(value) * (-1 if spec.ordering.descending else 1)
-                if not (steps > 0).all():
-                    raise ValueError(f"{what} must be strictly in the model's order; got {value}.")
-        elif spec is not None and name == "z":
-            value = _checked_indicators(value, spec)
-        elif (
-            spec is not None and name in spec.hyperparameters and not np.all(np.asarray(value) > 0)
-        ):
-            raise ValueError(f"{what} must be positive; got {value}.")
-        if name not in free:
-            raise ValueError(
-                f"initvals names {name!r}, which is not a free variable of the model. "
-                f"Choose from: {', '.join(free)}."
-            )
-        point[name] = np.asarray(value)
+    for key, value in (*in_model.items(), *given.items()):
+        point |= _checked_entries(getattr(key, "name", key), value, spec)
+    free = [variable.name for variable in model.free_RVs]
+    if unknown := [name for name in point if name not in free]:
+        raise ValueError(
+            f"initvals names {unknown[0]!r}, which is not a free variable of the model. "
+            f"Choose from: {', '.join(free)}."
+        )
     return point
 
 
@@ -66,19 +86,22 @@ def per_chain(initvals: Initvals, chains: int, model: pm.Model, spec: Spec | Non
 
 def apply(point: Point, start: Array, posterior: Posterior) -> Array:
     """Put a user's values in a starting state, and fit the other parameters to them."""
-    layout, likelihood = posterior.layout, posterior.likelihood
-    given = posterior.with_values(start, point)
+    layout, given = posterior.layout, posterior.with_values(start, point)
+    left_out = [variable for name, variable in layout.variables.items() if name not in point]
+    if "z" not in point and len(left_out) in (0, len(layout.variables)):
+        return given
+    likelihood = Likelihood(layout, posterior.spec.observations.values)
     if "z" in point:
         shares = point["z"] == np.arange(layout.k)[:, None]
-    elif 0 < len(point.keys() & layout.variables.keys()) < len(layout.variables):
-        # The start's labels need not be the user's, so what is left out begins alike for all.
-        left_out = [v for name, v in layout.variables.items() if name not in point]
-        for variable in left_out:
-            given[variable.slots] = given[variable.slots].mean(axis=0)
-        shares = likelihood.memberships(given[None])[0]
     else:
-        return given
-    (fitted,) = Climber(posterior, likelihood, np.zeros(1, np.int64)).fit_shares(shares[None])
-    usable = shares.sum(axis=1).min() >= 2
+        # The start's labels need not be the user's, so what is left out begins alike for all.
+        for variable in left_out:
+            mean = layout.unpack(given)[variable.name].mean(axis=() if variable.shared else 0)
+            given[variable.slots] = variable.support.pack(np.broadcast_to(mean, variable.shape))
+        shares = likelihood.memberships(given[None])[0]
+    if not shares.sum(axis=1).min() >= 2:
+        return posterior.admissible(given)
+    climber = Climber(posterior, Limits.of(posterior), likelihood, np.zeros(1, np.int64))
+    (fitted,) = climber.fit_shares(shares[None])
     fitted[layout.size :] = start[layout.size :]
-    return posterior.admissible(posterior.with_values(fitted, point) if usable else given)
+    return posterior.admissible(posterior.with_values(fitted, point))

@@ -8,17 +8,20 @@ from pymc.initial_point import make_initial_point_fn
 from pymc.model.transform.conditioning import remove_value_transforms
 
 from pymc_mixtures.kernels.jit import Array
-from pymc_mixtures.layout import COMPONENT
+from pymc_mixtures.layout import Layout
 from pymc_mixtures.sampling.initvals import Point
 from pymc_mixtures.symbolic import INTERPRETED
 from pymc_mixtures.symmetry import permute_all, symmetry_classes
+
+_EQUAL = 1e-6
+_RIVAL_WINDOW = 4.0  # in log density: about 2% of the mass
 
 
 class ModelDensity:
     """A model's joint log density at points in the variables' own units."""
 
-    def __init__(self, model: pm.Model, k: int) -> None:
-        self.k = k
+    def __init__(self, model: pm.Model, layout: Layout) -> None:
+        self.layout = layout
         self._logp = remove_value_transforms(model).compile_logp(mode=INTERPRETED)
         self._defaults = make_initial_point_fn(model=model, return_transformed=False)(0)
         self._dims = {
@@ -35,20 +38,22 @@ class ModelDensity:
             return float(np.nan_to_num(self._logp(full), nan=-np.inf, neginf=-np.inf))
 
     def _traded(self, point: Point, first: int, second: int) -> Point:
-        order = np.arange(self.k)
+        order = np.arange(self.layout.k)
         order[[first, second]] = second, first
-        return permute_all(point, self._dims, COMPONENT, order)
+        return permute_all(point, self._dims, self.layout.component_dims, order)
 
-    def best_labelling(self, point: Point) -> Point:
-        """Trade labels for as long as the density rises."""
-        height, rising = self(point), True
-        while rising:
-            rising = False
-            for first, second in combinations(range(self.k), 2):
-                traded = self._traded(point, first, second)
-                if (new_height := self(traded)) > height + 1e-6:
-                    point, height, rising = traded, new_height, True
-        return point
+    def labellings(self, point: Point) -> list[Point]:
+        """Return the best labelling, then others that differ from it and come close."""
+        kinds, height = self.layout.kinds, self(point)
+        pairs = [(i, j) for i, j in combinations(range(kinds.size), 2) if kinds[i] == kinds[j]]
+        while True:
+            neighbours = [self._traded(point, *pair) for pair in pairs]
+            losses = [height - self(neighbour) for neighbour in neighbours]
+            if not any(loss < -_EQUAL for loss in losses):
+                rivals = zip(neighbours, losses, strict=True)
+                return [point, *(x for x, loss in rivals if _EQUAL < loss < _RIVAL_WINDOW)]
+            point = neighbours[np.nanargmin(losses)]
+            height = self(point)
 
     def classes(self, points: list[Point]) -> Array:
         """Group the components that can trade labels at every one of these points."""
@@ -58,4 +63,4 @@ class ModelDensity:
             traded = [self(self._traded(point, first, second)) for point in points]
             return np.allclose(heights, traded, rtol=1e-11, atol=1e-7)
 
-        return symmetry_classes(self.k, alike)
+        return symmetry_classes(self.layout.kinds, alike)

@@ -6,17 +6,23 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from pymc_mixtures.kernels.em import Stopping
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.jumps import Pivot
 from pymc_mixtures.layout import WEIGHTS
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.sampling.chain import Chain, Run, sweeps_only
-from pymc_mixtures.sampling.em import find_maxima
+from pymc_mixtures.sampling.em import Effort, find_maxima
 from pymc_mixtures.sampling.laplace import Gaussian, laplace
 from pymc_mixtures.sampling.target import Posterior
 
 # The curvature costs the square of this in passes, and beyond it few jumps are accepted.
 MOST_FREE_FOR_JUMPS = 48
+_EFFORT = Effort(
+    starts=24, kept=6, search=Stopping(0.01, cycles=15), finish=Stopping(0.1, cycles=8)
+)
+# Rounded data reward a component that sits on one value by a few units of log-likelihood.
+_COLLAPSE_MARGIN = 10.0
 _SETTLING_SWEEPS = 8
 _PILOT_SWEEPS = 24
 # A pilot's estimate of log mass is rough, so only modes this far behind are dropped on it.
@@ -67,7 +73,7 @@ def _step_sizes(draws: Array) -> Array:
 def _pilot(chain: Chain) -> Run:
     """Let the priors act on a maximum of the likelihood."""
     states, log_posterior, _ = chain.run(
-        sweeps_only(chain.posterior.rough_scales), _SETTLING_SWEEPS + _PILOT_SWEEPS
+        sweeps_only(chain.posterior.sites.scales), _SETTLING_SWEEPS + _PILOT_SWEEPS
     )
     return Run(states[_SETTLING_SWEEPS:], log_posterior[_SETTLING_SWEEPS:], 0.0)
 
@@ -75,10 +81,12 @@ def _pilot(chain: Chain) -> Run:
 def _pivot(posterior: Posterior, pilot: Run) -> Pivot:
     centre = pilot.states[pilot.log_posterior.argmax()]
     weights = centre[posterior.layout.variables[WEIGHTS].slots]
-    turns = np.argsort(-weights, kind="stable")
+    turns, periods = np.argsort(-weights, kind="stable"), posterior.sites.periods
     # Labels may switch within the pilot, so a first, rough pivot aligns it to measure the scale.
-    _, names = posterior.locate(Pivot(centre, _step_sizes(pilot.states), turns), pilot.states)
-    return Pivot(centre, _step_sizes(posterior.permuted(pilot.states, names)), turns)
+    _, names = posterior.locate(
+        Pivot(centre, _step_sizes(pilot.states), periods, turns), pilot.states
+    )
+    return Pivot(centre, _step_sizes(posterior.permuted(pilot.states, names)), periods, turns)
 
 
 def _rough_mode(posterior: Posterior, pivot: Pivot, pilot: Run) -> Mode:
@@ -96,9 +104,12 @@ def _is_within(point: Array, gaussian: Gaussian, radius: float) -> bool:
 
 def survey(posterior: Posterior, workers: Workers, rng: np.random.Generator) -> Landscape:
     """Find the modes from EM's maxima."""
+    maxima = find_maxima(posterior, _EFFORT, workers, rng)
+    best = max((m.log_likelihood for m in maxima if not m.collapsed), default=-np.inf)
     chains = [
         Chain(posterior, posterior.admissible(maximum.state), rng, workers.stop)
-        for maximum in find_maxima(posterior, workers, rng)
+        for maximum in maxima
+        if not maximum.collapsed or maximum.log_likelihood > best + _COLLAPSE_MARGIN
     ]
     pilots = [run for run in workers.map(_pilot, chains) if np.isfinite(run.log_posterior).all()]
     if not pilots:

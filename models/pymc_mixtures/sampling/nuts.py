@@ -26,7 +26,15 @@ DEFAULT_TUNE = 1000
 _TARGET_ACCEPT = 0.9
 _POLL_SECONDS = 0.1
 _STEP_OPTIONS = ("target_accept", "max_treedepth")
-_OWN_OPTIONS = ("model", "callback", "return_inferencedata", "trace", "kwargs")
+_OWN_OPTIONS = (
+    "model",
+    "callback",
+    "return_inferencedata",
+    "trace",
+    "var_names",
+    "idata_kwargs",
+    "kwargs",
+)
 _NUTPIE_STAT_NAMES = {
     "logp": "lp",
     "depth": "tree_depth",
@@ -37,6 +45,8 @@ _NUTPIE_STAT_NAMES = {
 def check_options(options: dict[str, Any]) -> None:
     """Refuse a misspelt option before anything is compiled."""
     known = {*inspect.signature(pm.sample).parameters, *_STEP_OPTIONS, "nuts"} - {*_OWN_OPTIONS}
+    if own := sorted(options.keys() & {*_OWN_OPTIONS}):
+        raise TypeError(f"sample() builds the result itself, so it does not take {own[0]!r}.")
     if unknown := sorted(options.keys() - known):
         raise TypeError(f"sample() got an unexpected keyword argument {unknown[0]!r}.")
 

@@ -6,14 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import pymc as pm
 
+from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.parallel import Workers
+from pymc_mixtures.priors import GivenPrior, Prior
 from pymc_mixtures.sampling import initvals
 from pymc_mixtures.sampling.chain import Chain, sweeps_only
 from pymc_mixtures.sampling.initvals import Point
 from pymc_mixtures.sampling.model_density import ModelDensity
 from pymc_mixtures.sampling.modes import survey
-from pymc_mixtures.sampling.target import Posterior, unknown_priors
+from pymc_mixtures.sampling.sites import unknown_priors
+from pymc_mixtures.sampling.target import Posterior
 from pymc_mixtures.spec import Spec, default_priors
+from pymc_mixtures.symbolic import INTERPRETED
 
 _SETTLING_SWEEPS = 10
 
@@ -25,6 +29,27 @@ class Starts(NamedTuple):
     nearby: Point
 
 
+def with_stand_in_priors(spec: Spec) -> Spec:
+    """Replace priors that are absent or outside the engine's table, for finding starts only."""
+    defaults = default_priors(spec.layout, spec.observations)
+    spec = replace(spec, priors=defaults | spec.priors)
+    spec = replace(spec, priors=spec.priors | {n: defaults[n] for n in unknown_priors(spec)})
+    # A user's family may have such defaults too.
+    vague = {name: _vague(spec, name) for name in unknown_priors(spec)}
+    return replace(spec, priors=spec.priors | vague)
+
+
+def _vague(spec: Spec, name: str) -> Prior:
+    """Return a prior from the engine's table that is at least as wide as a scalar's own."""
+    support = spec.layout.variables[name].support
+    if np.isfinite(support.upper):
+        return GivenPrior.of(pm.Uniform, support.lower, support.upper)
+    dist = spec.priors[name].distribution(name, (200,), ())
+    draws, positive = pm.draw(dist, random_seed=0, mode=INTERPRETED), np.isfinite(support.lower)
+    low, middle, high = np.quantile(np.log(draws) if positive else draws, [0.1, 0.5, 0.9])
+    return GivenPrior.of(pm.LogNormal if positive else pm.Normal, middle, high - low)
+
+
 def mixture_starts(
     model: pm.Model,
     spec: Spec,
@@ -34,14 +59,12 @@ def mixture_starts(
     rng: np.random.Generator,
 ) -> Starts:
     """Find starts. ``density`` is given when the compiled engine cannot stand for the model."""
-    # Priors outside the engine's table give way to the defaults, for this search only.
-    unknown = unknown_priors(spec)
-    defaults = default_priors(spec.layout, spec.observations)
-    posterior = Posterior(replace(spec, priors=spec.priors | {n: defaults[n] for n in unknown}))
+    posterior = Posterior(with_stand_in_priors(spec))
+    everyone = Likelihood(spec.layout, spec.observations.values)
     landscape = survey(posterior, workers, rng)
     free = {variable.name for variable in model.free_RVs}
 
-    points = []
+    points: list[Point] = []
     for state, own in zip(landscape.starts(len(given), rng), given, strict=True):
         if own:
             state = initvals.apply(own, state, posterior)
@@ -49,11 +72,13 @@ def mixture_starts(
             chain = Chain(posterior, state, rng, workers.stop)
             state = chain.run(sweeps_only(landscape.scales), _SETTLING_SWEEPS).states[-1]
         state = posterior.in_order(state)
-        (z,) = posterior.likelihood.draw_indicators(state[None], rng)
+        (z,) = everyone.draw_indicators(state[None], rng)
         found = posterior.variables(state) | {"z": z.astype(np.int64)}
         point = {name: value for name, value in found.items() if name in free} | own
         if density is not None:
-            point = _possible(point if own else density.best_labelling(point), own, density)
+            # Labellings that the model weighs differently are rival modes too.
+            rivals = [point] if own else density.labellings(point)
+            point = _possible(rivals[len(points) % len(rivals)], own, density)
         points.append(point)
     return Starts(points, posterior.variables(landscape.modes[0].pilot))
 

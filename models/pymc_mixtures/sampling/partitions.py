@@ -1,19 +1,33 @@
-"""Rough groupings of the rows from which EM starts. Nothing here knows the family."""
+"""Rough groupings of the rows from which EM starts."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.kernels.likelihood import SEEN
+from pymc_mixtures.layout import Layout
 
 
-def standardised(values: Array) -> Array:
-    """Centre and scale each column, so that starts do not depend on units."""
-    centred = values - values.mean(axis=0)
-    spread = centred.std(axis=0)
-    return centred / np.where(spread > 0, spread, 1.0)
+def features_of(layout: Layout, values: Array) -> Array:
+    """Return centred and scaled coordinates for the rows, so that starts do not depend on units."""
+    parts = layout.parts
+    if layout.split_by_component:  # all describe the same columns
+        parts = (max(parts, key=lambda p: (len(p.usable(values)), len(p.family.parameters))),)
+    blocks = []
+    for part in parts:
+        seen = part.status(values) == SEEN
+        usable = part.family.features(part.usable(values))
+        centred = np.zeros((len(values), usable.shape[1]))
+        centred[seen] = np.nan_to_num(usable - np.nanmean(usable, axis=0))
+        spread = centred.std(axis=0)
+        # Several features for one column, as for a label, share that column's say.
+        shared_say = np.sqrt(usable.shape[1] / len(part.own_columns))
+        blocks.append(centred / np.where(spread > 0, spread * shared_say, 1.0))
+    return np.hstack(blocks)
 
 
 def representative_rows(
-    features: Array, size: int, rng: np.random.Generator
+    features: Array, counts: Array | None, size: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Pick about ``size`` rows, with weights of mean one that undo the unequal sampling.
 
@@ -21,12 +35,13 @@ def representative_rows(
     is not lost.
     """
     n = len(features)
+    counts = np.ones(n) if counts is None else counts
     if n <= size:
-        return np.arange(n), np.ones(n)
-    distance = (features**2).sum(axis=1)
-    chance = np.minimum(0.5 * size * (1 / n + distance / distance.sum()), 1.0)
+        return np.arange(n), counts
+    distance = np.einsum("nf,nf->n", features, features) + 1e-12
+    chance = np.minimum(0.5 * size * (counts / counts.sum() + distance / distance.sum()), 1.0)
     rows = np.flatnonzero(rng.random(n) < chance)
-    weights = 1 / chance[rows]
+    weights = counts[rows] / chance[rows]
     return rows, weights / weights.mean()
 
 
@@ -42,18 +57,25 @@ def _distances_to_seeds(
         chance = np.where(by_roots, np.sqrt(np.sqrt(nearest)), nearest) * counts
         cumulative = np.cumsum(chance, axis=1)
         seeds = (cumulative < rng.random((n_starts, 1)) * cumulative[:, -1:]).sum(axis=1)
-        distances[:, j] = ((features - features[seeds, None]) ** 2).sum(axis=2)
+        distances[:, j] = cdist(features[seeds], features, "sqeuclidean")
         nearest = np.minimum(nearest, distances[:, j]) if j else distances[:, 0]
     return distances
 
 
 def initial_shares(
-    features: Array, counts: Array, k: int, n_starts: int, rng: np.random.Generator
+    features: Array,
+    counts: Array,
+    k: int,
+    n_starts: int,
+    rng: np.random.Generator,
+    *,
+    blurred: bool,
 ) -> Array:
     """Return memberships ``[start, K, row]`` of three kinds, in turn.
 
     Plain partitions suit separate groups. Partitions over one wide background suit nested
-    components and outliers. Small neighbourhoods suit narrow components.
+    components and outliers. Small neighbourhoods suit narrow components. Discrete data need
+    them ``blurred``, since EM never moves a probability away from zero.
     """
     distances = _distances_to_seeds(features, counts, k, n_starts, rng)
     plain, layered, local = (slice(kind, None, 3) for kind in range(3))
@@ -64,7 +86,12 @@ def initial_shares(
         shares[layered, :-1] = _nearest(foreground, len(features) // k)
         shares[layered, -1] = 0.2
         shares[local] = _nearest(distances[local], len(features) // (3 * k))
-    return shares
+    if blurred:
+        shares += 0.1 * rng.random(shares.shape) * shares.mean(axis=2, keepdims=True)
+    # The background, being last, would otherwise always fall to the same family.
+    return shares[
+        np.arange(n_starts)[:, None], rng.permuted(np.tile(np.arange(k), (n_starts, 1)), axis=1)
+    ]
 
 
 def _nearest(distances: Array, count: int) -> Array:

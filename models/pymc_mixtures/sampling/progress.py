@@ -12,6 +12,10 @@ _UNCOUNTED = "{desc}..."
 _COMPILING = "compiling (kept for later runs)"
 
 
+class _Bar(tqdm):
+    monitor_interval = 0  # no watchdog thread, since PyMC may fork
+
+
 class Progress(event.Listener):
     """A line of text, which terminals and notebooks both redraw without any widget."""
 
@@ -25,7 +29,7 @@ class Progress(event.Listener):
         # Notebooks paint standard error red.
         stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
         self._bar = self._exit.enter_context(
-            tqdm(desc="starting", bar_format=_UNCOUNTED, file=stream, disable=not self.shown)
+            _Bar(desc="starting", bar_format=_UNCOUNTED, file=stream, disable=not self.shown)
         )
         if self.shown:
             self._exit.enter_context(event.install_listener("numba:compile", self))

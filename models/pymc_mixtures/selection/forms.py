@@ -16,12 +16,13 @@ from pymc_mixtures.errors import MixtureWarning
 from pymc_mixtures.factories import latent_mixture, marginal_mixture
 from pymc_mixtures.fitting import Engine, sample
 from pymc_mixtures.kernels.jit import Array
-from pymc_mixtures.layout import COMPONENT
+from pymc_mixtures.layout import Layout
 from pymc_mixtures.posterior.diagnostics import Mixing, moving_scalars
 from pymc_mixtures.posterior.fit import MixtureFit
 from pymc_mixtures.posterior.relabelling import SOURCE, stephens
 from pymc_mixtures.provenance import provenance_of
-from pymc_mixtures.sampling.target import unknown_priors
+from pymc_mixtures.reports import comparable
+from pymc_mixtures.sampling.sites import unknown_priors
 from pymc_mixtures.simulation import Seed
 from pymc_mixtures.spec import Spec
 from pymc_mixtures.symmetry import permute_all
@@ -77,9 +78,11 @@ class FormComparison:
         return f"{table.to_string()}\n{verdict[self.agree]}"
 
 
-def _parameters(draws: Draws, order: Array | None) -> dict[str, Array]:
+def _parameters(draws: Draws, layout: Layout, order: Array | None) -> dict[str, Array]:
     parameters = {name: values for name, values in draws.posterior.items() if name != "z"}
-    return parameters if order is None else permute_all(parameters, draws.dims, COMPONENT, order)
+    if order is not None:
+        parameters = permute_all(parameters, draws.dims, layout.component_dims, order)
+    return comparable(layout, parameters)
 
 
 def _row(fit: MixtureFit, seconds: float) -> dict[str, Any]:
@@ -91,7 +94,7 @@ def _row(fit: MixtureFit, seconds: float) -> dict[str, Any]:
         "seconds": seconds,
         "ess": diagnostics.min_ess,
         "ess_per_second": diagnostics.min_ess / seconds,
-        "rhat_before": float(Mixing(_parameters(draws, undo)).rhat.max()),
+        "rhat_before": float(Mixing(_parameters(draws, fit.mixture.layout, undo)).rhat.max()),
         "rhat": diagnostics.max_rhat,
         "divergences": diagnostics.divergences,
         "memory_mb": fit.idata.nbytes / 1e6,
@@ -103,14 +106,20 @@ def _matched_scalars(fits: dict[str, MixtureFit], spec: Spec) -> dict[str, dict[
     """Relabel all fits' draws together, since each alone may break a tie its own way."""
     draws = [Draws.from_tree(fit.idata) for fit in fits.values()]
     orders: list[Any] = [None] * len(draws)
-    if spec.ordering is None:
+    if not spec.orderings:
         states = np.concatenate([each.states(spec.layout) for each in draws])
         pivot = len(states) - draws[-1].stats["lp"].size + int(draws[-1].stats["lp"].argmax())
         order = stephens(spec.layout, spec.observations.values, states, pivot, spec.classes)
         orders = list(order.reshape(len(draws), *draws[0].stats["lp"].shape, -1))
+    matched = [
+        _parameters(each, spec.layout, order) for each, order in zip(draws, orders, strict=True)
+    ]
+    # Stacked as further chains, so that all fits cut a circle at the same place.
+    stacked = {name: np.concatenate([each[name] for each in matched]) for name in matched[0]}
+    scalars = moving_scalars(comparable(spec.layout, stacked))
     return {
-        name: moving_scalars(_parameters(each, order))
-        for name, each, order in zip(fits, draws, orders, strict=True)
+        fit: {name: np.split(values, len(fits))[i] for name, values in scalars.items()}
+        for i, fit in enumerate(fits)
     }
 
 

@@ -1,0 +1,145 @@
+"""Binomial components: y ~ Binomial(trials, p)."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pymc as pm
+from pytensor.tensor import TensorVariable
+from scipy import special, stats
+
+from pymc_mixtures.families.base import (
+    Family,
+    Kernels,
+    Parameter,
+    Priors,
+)
+from pymc_mixtures.families.scales import whole_numbers
+from pymc_mixtures.kernels import priors
+from pymc_mixtures.kernels.interfaces import (
+    accumulate_kernel,
+    log_density_kernel,
+    maximise_kernel,
+    update_kernel,
+)
+from pymc_mixtures.kernels.jit import (
+    Array,
+    Kernel,
+    assign,
+    inlined,
+    pooled,
+)
+from pymc_mixtures.kernels.vectorised import count_times, dot
+from pymc_mixtures.priors import CompiledPrior, GivenPrior
+from pymc_mixtures.supports import (
+    PROBABILITY,
+)
+
+SUCCESSES, FAILURES, LOG_WAYS = range(3)
+TRIALS = "trials"
+_EDGE = 1e-15
+
+
+@log_density_kernel
+def log_density(block: Array, params: Array, out: Array) -> None:
+    for j in range(params.shape[0]):
+        log_p, log_q = math.log(params[j, 0]), math.log1p(-params[j, 0])
+        for i in range(block.shape[1]):
+            out[j, i] += (
+                block[LOG_WAYS, i]
+                + count_times(block[SUCCESSES, i], log_p)
+                + count_times(block[FAILURES, i], log_q)
+            )
+
+
+@accumulate_kernel
+def accumulate(block: Array, shares: Array, params: Array, stats: Array) -> None:
+    for j in range(params.shape[0]):
+        stats[j, SUCCESSES] += dot(shares[j], block[SUCCESSES])
+        stats[j, FAILURES] += dot(shares[j], block[FAILURES])
+
+
+@inlined
+def _assign_share(params: Array, successes: float, failures: float) -> None:
+    if successes + failures > 0.0:
+        assign(params, 0, min(max(successes / (successes + failures), _EDGE), 1.0 - _EDGE))
+
+
+@update_kernel
+def draw_p(stats: Array, params: Array, _: int, prior: Array, rng: np.random.Generator) -> None:
+    successes = rng.standard_gamma(prior[0, 0] + pooled(stats, SUCCESSES))
+    _assign_share(params, successes, rng.standard_gamma(prior[1, 0] + pooled(stats, FAILURES)))
+
+
+@maximise_kernel
+def maximise_p(stats: Array, params: Array, _: int, floor: Array) -> bool:
+    _assign_share(params, pooled(stats, SUCCESSES), pooled(stats, FAILURES))
+    return False
+
+
+@dataclass(frozen=True)
+class Binomial(Family):
+    """Components for successes out of known trials, with probability ``p`` ~ Beta(1, 1).
+
+    Parameters
+    ----------
+    trials : int, str or array
+        One number for all rows, a column's name, or each row's number. New rows give the last
+        in a column named ``"trials"``.
+    """
+
+    trials: Any = None
+
+    name = "binomial"
+    parameters = (Parameter("p", PROBABILITY),)
+    location = "p"
+    discrete = True
+    requirement = "counts no larger than their trials"
+    kernels = Kernels(log_density, accumulate, 2, {"p": maximise_p})
+
+    def __post_init__(self) -> None:
+        number = isinstance(self.trials, int | np.integer) and self.trials > 0
+        if not (number or isinstance(self.trials, str) or np.ndim(self.trials) == 1):
+            raise ValueError(
+                "The binomial family needs its trials: pass pmm.families.Binomial(trials=...) "
+                f"with a positive number, a column's name or an array; got {self.trials!r}."
+            )
+
+    def with_columns(self) -> tuple[Self, dict[Hashable, Any]]:
+        if np.ndim(self.trials):
+            return replace(self, trials=TRIALS), {TRIALS: self.trials}
+        return self, {}
+
+    @property
+    def given_columns(self) -> tuple[Hashable, ...]:
+        return (self.trials,) if isinstance(self.trials, str) else ()
+
+    def given(self, values: Any) -> dict[str, Any]:
+        return {"n": values[..., 1]} if self.given_columns else {}
+
+    def _trials(self, values: Array) -> Array:
+        return self.given(values)["n"] if self.given_columns else np.full(len(values), self.trials)
+
+    def distribution(self, **params: Any) -> TensorVariable:
+        return pm.Binomial.dist(params.get("n", self.trials), params["p"])
+
+    def default_priors(self, values: Array) -> Priors:
+        return {"p": GivenPrior.of(pm.Beta, 1, 1)}
+
+    def allows(self, values: Array) -> Array:
+        return whole_numbers(values).all(axis=1) & (values[:, 0] <= self._trials(values))
+
+    def features(self, values: Array) -> Array:
+        return ((values[:, 0] + 0.5) / (self._trials(values) + 1))[:, None]
+
+    def prepare(self, values: Array) -> Array:
+        y, n = values[:, 0], self._trials(values)
+        return np.array([y, n - y, -np.log(n + 1) - special.betaln(y + 1, n - y + 1)])
+
+    def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
+        return draw_p if prior.density is priors.beta else None
+
+    def moments(self, **params: Array) -> tuple[Any, Any, Any, Any]:
+        return stats.binom(self.trials, params["p"]).stats("mvsk")

@@ -1,0 +1,63 @@
+"""Small dense linear algebra in place. Triangular matrices are read from their lower half."""
+
+import math
+
+from pymc_mixtures.kernels.jit import Array, helper
+
+
+@helper
+def cholesky(matrix: Array, floors: Array | None) -> bool:
+    """Replace a matrix by its Cholesky factor; return whether a pivot was raised to its floor."""
+    floored = False
+    for a in range(matrix.shape[0]):
+        for b in range(a + 1):
+            rest = matrix[a, b]
+            for c in range(b):
+                rest -= matrix[a, c] * matrix[b, c]
+            if b < a:
+                matrix[a, b] = rest / matrix[b, b]
+            elif floors is None:
+                # Rounding can leave a nearly singular matrix's pivot at or below zero.
+                matrix[a, a] = math.sqrt(max(rest, 1e-15 * matrix[a, a]))
+            else:
+                floored |= not rest > floors[a] ** 2
+                matrix[a, a] = math.sqrt(rest) if rest > floors[a] ** 2 else floors[a]
+    return floored
+
+
+@helper
+def solve_lower(lower: Array, vector: Array) -> None:
+    """Replace v by L^-1 v."""
+    for a in range(lower.shape[0]):
+        for b in range(a):
+            vector[a] -= lower[a, b] * vector[b]
+        vector[a] /= lower[a, a]
+
+
+@helper
+def solve_upper(lower: Array, vector: Array) -> None:
+    """Replace v by (L')^-1 v."""
+    for a in range(lower.shape[0] - 1, -1, -1):
+        vector[a] /= lower[a, a]
+        for b in range(a):
+            vector[b] -= lower[a, b] * vector[a]
+
+
+@helper
+def gram(lower: Array, out: Array) -> None:
+    """Write L'L."""
+    for a in range(lower.shape[0]):
+        for b in range(a + 1):
+            product = 0.0
+            for c in range(a, lower.shape[0]):
+                product += lower[c, a] * lower[c, b]
+            out[a, b] = out[b, a] = product
+
+
+@helper
+def log_diagonal(lower: Array) -> float:
+    """Return the log determinant of a triangular matrix."""
+    result = 0.0
+    for a in range(lower.shape[0]):
+        result += math.log(lower[a, a])
+    return result
