@@ -14,11 +14,14 @@ from pathlib import Path
 import arviz as az
 import numpy as np
 import pandas as pd
+from scipy import stats
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 import pymc_mixtures as pmm
 from pymc_mixtures.parallel import available_cores
 
-CHAINS, K = 4, 3
+CHAINS = 4
 # Longer runs than our default 1,000 draws, so that bayesm is not held back by its fixed costs.
 DRAWS, BURN_IN = 4000, 500
 # Neighbouring means lie this many of their pooled standard deviations apart.
@@ -26,40 +29,55 @@ SEPARATIONS = {"overlapping": (3.0, 3.8), "separated": (5.0, 7.0)}
 
 
 def simulate(n, separation, rng):
-    w, sigma = rng.dirichlet(np.full(K, 15)), rng.uniform(0.7, 1.5, K)
-    gaps = rng.uniform(*separation, K - 1) * (sigma[1:] + sigma[:-1]) / 2
-    z = rng.choice(K, n, p=w)
-    return rng.normal(np.append(0, gaps.cumsum())[z], sigma[z])
+    w, sigma = rng.dirichlet(np.full(3, 15)), rng.uniform(0.7, 1.5, 3)
+    gaps = rng.uniform(*separation, 2) * (sigma[1:] + sigma[:-1]) / 2
+    z = rng.choice(3, n, p=w)
+    return rng.normal(np.append(0, gaps.cumsum())[z], sigma[z])[:, None], 3
 
 
-def worst(draws):
-    """The least bulk ESS and the largest R-hat of ``draws[chain, draw, parameter]``."""
+def simulate_columns(n, separation, rng, d=5, k=4):
+    """Means at the corners of a randomly turned simplex, under covariances about the identity."""
+    corners = stats.ortho_group.rvs(d, random_state=rng)[:k] * rng.uniform(*separation) / np.sqrt(2)
+    factors = np.linalg.cholesky(stats.wishart(3 * d, np.eye(d) / (3 * d)).rvs(k, random_state=rng))
+    z = rng.choice(k, n, p=rng.dirichlet(np.full(k, 15)))
+    return corners[z] + np.einsum("nab,nb->na", factors[z], rng.normal(size=(n, d))), k
+
+
+def worst(w, mu, cov):
+    """The least bulk ESS and the largest R-hat among draws ``[chain, draw, component, ...]``."""
+    lower = cov[..., *np.tril_indices(cov.shape[-1])]
+    draws = np.concatenate([x.reshape(*x.shape[:2], -1) for x in (w, mu, lower)], axis=-1)
     return az.ess(draws).min(), az.rhat(draws).max()
 
 
-def ours(y, seed):
+def ours(y, k, seed):
     started = time.perf_counter()
-    fit = pmm.sample(pmm.marginal_mixture(y, K), random_seed=seed, progressbar=False)
+    fit = pmm.sample(pmm.marginal_mixture(y, k), random_seed=seed, progressbar=False)
     seconds = time.perf_counter() - started
-    posterior = fit.idata["posterior"]
-    return seconds, *worst(np.concatenate([posterior[v] for v in ("w", "mu", "sigma")], axis=-1))
+    draws = {name: values.values for name, values in fit.idata["posterior"].items()}
+    cov = draws["cov"] if "cov" in draws else draws["sigma"][..., None, None] ** 2
+    return seconds, *worst(draws["w"], draws["mu"], cov)
 
 
-def bayesm(y, seed):
-    """Time sampling, sorting by mean, and diagnostics; R's start and the files are not timed."""
+def bayesm(y, k, seed):
+    """Time sampling, relabelling and diagnostics; R's start and the files are not timed."""
     with tempfile.TemporaryDirectory() as folder:
         data, out = Path(folder, "data.csv"), Path(folder, "draws")
-        np.savetxt(data, y)
-        settings = [K, CHAINS, available_cores(), DRAWS, BURN_IN, seed]
+        np.savetxt(data, y, delimiter=",")
+        settings = [k, CHAINS, available_cores(), DRAWS, BURN_IN, seed]
         command = ["Rscript", Path(__file__).with_name("bayesm.R"), data, *map(str, settings), out]
         seconds = float(subprocess.run(command, capture_output=True, check=True).stdout)
         draws = np.fromfile(out).reshape(CHAINS, DRAWS, -1)
-    started = time.perf_counter()
-    w, mu, sigma = draws[..., :K], draws[..., K::2], 1 / draws[..., K + 1 :: 2]
-    order = mu.argsort(axis=-1)
-    ess, rhat = worst(
-        np.concatenate([np.take_along_axis(x, order, -1) for x in (w, mu, sigma)], -1)
-    )
+    started, d = time.perf_counter(), y.shape[1]
+    w, rest = draws[..., :k], draws[..., k:].reshape(CHAINS, DRAWS, k, -1)
+    if d == 1:
+        order = rest[..., 0].argsort(axis=-1)
+    else:  # match each chain's means to the first chain's
+        means = rest[..., :d].mean(axis=1)
+        order = np.array([linear_sum_assignment(cdist(means[0], m))[1] for m in means])[:, None]
+    w, rest = np.take_along_axis(w, order, 2), np.take_along_axis(rest, order[..., None], 2)
+    root = rest[..., d:].reshape(CHAINS, DRAWS, k, d, d)
+    ess, rhat = worst(w, rest[..., :d], np.linalg.inv(root.mT @ root) if d > 1 else root**-2)
     return seconds + time.perf_counter() - started, ess, rhat
 
 
@@ -68,17 +86,19 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 1000, 10_000])
     parser.add_argument("--repeats", type=int, default=5, help="data sets of each kind and size")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--columns", action="store_true", help="d=5 and K=4, not d=1 and K=3")
     options = parser.parse_args()
     warnings.simplefilter("ignore", pmm.MixtureWarning)
     rng, rows = np.random.default_rng(options.seed), []
+    make = simulate_columns if options.columns else simulate
     for seed in range(2):  # warm the caches
-        ours(simulate(2000, SEPARATIONS["overlapping"], rng), seed)
+        ours(*make(2000, SEPARATIONS["overlapping"], rng), seed)
     for n in options.sizes:
         for kind, separation in SEPARATIONS.items():
             for seed in range(options.repeats):
-                y, row = simulate(n, separation, rng), {"n": n, "data": kind}
+                data, row = make(n, separation, rng), {"n": n, "data": kind}
                 for sampler in (ours, bayesm):
-                    seconds, ess, rhat = sampler(y, seed)
+                    seconds, ess, rhat = sampler(*data, seed)
                     name = sampler.__name__
                     row |= {f"{name} s": seconds, f"{name} ESS/s": ess / seconds}
                     row[f"{name} converged"] = rhat <= 1.01

@@ -8,6 +8,7 @@ import pytest
 
 import pymc_mixtures as pmm
 from pymc_mixtures_command import main
+from tests.families.table import CASES
 from tests.support import draws, galaxies, sample
 
 DATA = Path(__file__).parents[1] / "data"
@@ -81,3 +82,36 @@ def test_help_and_argument_errors_do_not_wait_for_pymc(arguments):
     result = subprocess.run([sys.executable, "-c", code, "fit", *arguments], capture_output=True)
     assert result.returncode == (0 if arguments == ["--help"] else 2)
     assert b"'numpy'" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "described"),
+    [
+        (["faithful.csv"], "2 mvnormal components"),
+        (["faithful.csv", "--covariance", "diagonal", "--shared", "cov"], "shared sigma"),
+        (["galaxies.csv", "--family", "student_t,uniform"], "1 student_t + 1 uniform"),
+        (["biochemists.csv", "--column", "art", "--family", "zero,poisson"], "1 zero + 1 poisson"),
+        (
+            ["betablocker.csv", "--column", "Deaths", "--family", "binomial", "--trials", "Total"],
+            "2 binomial components for 44 rows of Deaths",
+        ),
+        (
+            ["penguins.csv", "--family", "island=categorical", "--family", "body_mass_g=gamma"],
+            "2 missing cells",
+        ),
+    ],
+)
+def test_families_are_chosen_on_the_command_line(capsys, arguments, described):
+    assert main(["fit", str(DATA / arguments[0]), "-k", "2", *arguments[1:], "--out", "out"]) == 0
+    assert described in capsys.readouterr().out
+    assert pmm.load("out/fit.nc").predict_proba().shape == (
+        len(pd.read_csv(DATA / arguments[0])),
+        2,
+    )
+
+
+@pytest.mark.parametrize("name", [n for n, c in CASES.items() if c.family == n])
+def test_every_named_family_runs_from_a_file(name):
+    pd.DataFrame(CASES[name].simulate(200)[0]).add_prefix("x").to_csv("data.csv", index=False)
+    assert main(["fit", "data.csv", "-k", "2", "--family", name, "--ordered", "--out", "out"]) == 0
+    assert pmm.load("out/fit.nc").mixture.layout.parts[0].family.name == name

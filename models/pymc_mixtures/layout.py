@@ -250,6 +250,17 @@ class Layout:
         )
 
     @cached_property
+    def least_rows(self) -> Array:
+        """The fewest rows from which each component can learn its spread, or 1 if it has none."""
+        rows = np.ones(self.k)
+        for part in self.parts:
+            own = [v for v in self.variables_of(part).values() if not v.shared]
+            if not part.family.discrete and len(own) > 1:
+                needed = 1 + max(v.slots.shape[-1] if v.support.ndim == 2 else 1 for v in own)
+                np.maximum.at(rows, list(part.components), needed)
+        return rows
+
+    @cached_property
     def names(self) -> dict[str, list[tuple[Variable, float]]]:
         """Every name that users may give, with the variables and the powers of them it means.
 

@@ -86,13 +86,8 @@ def _is_degenerate(maximum: Maximum, posterior: Posterior) -> bool:
     """
     layout = posterior.layout
     rows = np.exp(maximum.state[: layout.k]) * posterior.spec.observations.n
-    for part in layout.parts:
-        own = [v for v in layout.variables_of(part).values() if not v.shared]
-        if not part.family.discrete and len(own) > 1:
-            needed = 2 + max(v.slots.shape[-1] if v.support.ndim == 2 else 1 for v in own)
-            if rows[list(part.components)].min() < needed:
-                return True
-    return maximum.collapsed
+    has_width = layout.least_rows > 1
+    return maximum.collapsed or bool((rows < layout.least_rows + 1)[has_width].any())
 
 
 def fit_em(model: pm.Model, random_seed: Seed = None, *, starts: int = 48) -> EMFit:

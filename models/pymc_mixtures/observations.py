@@ -164,3 +164,11 @@ def distinct_rows(values: Array) -> tuple[Array, Array]:
     first = np.empty(sets.max() + 1, dtype=np.int64)
     first[sets[::-1]] = np.arange(len(values))[::-1]
     return first, sets
+
+
+def missing_patterns(values: Array) -> Array:
+    """Number the rows by which of their cells are missing."""
+    missing = np.isnan(values)
+    return (
+        distinct_rows(np.packbits(missing, axis=1))[1] if missing.any() else np.zeros(len(values))
+    )

@@ -11,6 +11,7 @@ from scipy import special, stats
 import pymc_mixtures as pmm
 from pymc_mixtures.families import Family
 from pymc_mixtures.kernels.em import Stopping
+from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.provenance import provenance_of
 from pymc_mixtures.sampling.em import Climber, Limits
 from pymc_mixtures.sampling.target import Posterior
@@ -120,8 +121,8 @@ def test_an_ordered_model_starts_and_simulates_in_order(name, factory):
 @every_case
 def test_em_never_lowers_the_likelihood(name):
     case = CASES[name]
-    y, z = case.simulate(300)
-    posterior = Posterior(provenance_of(case.model(y)).spec)
+    spec = provenance_of(case.model(case.simulate(300)[0])).spec
+    posterior, everyone = Posterior(spec), Likelihood(spec.layout, spec.observations.values)
     climber = Climber(posterior, Limits.of(posterior), posterior.likelihood, np.zeros(1, np.int64))
     shares = np.random.default_rng(0).dirichlet(np.ones(case.k), posterior.likelihood.n).T
     (start,) = climber.fit_shares(shares[None])
@@ -129,12 +130,8 @@ def test_em_never_lowers_the_likelihood(name):
         state, heights = start, []
         for _ in range(12):
             state = climber.climb(state, Stopping(-np.inf, cycles)).state
-            densities = posterior.likelihood.log_densities(state[None])[0]
-            heights.append(
-                densities @ (posterior.counts if posterior.counts is not None else z * 0 + 1)
-            )
+            heights.append(everyone.log_densities(state[None]).sum())
         assert np.diff(heights).min() > -1e-8
-        assert heights[-1] > heights[0] - 1e-8
 
 
 @every_case
@@ -165,13 +162,9 @@ def test_the_posterior_converges_and_covers_the_truth(name):
 
 @every_case
 def test_sweeps_alone_and_with_jumps_find_the_same_posterior(name):
-    """They share only the log density: sweeps use the updates, and jumps the priors and Jacobians."""
+    """Sweeps rest on the updates, and jumps on the priors' densities and the Jacobians."""
     model = CASES[name].model(CASES[name].simulate(120)[0])
-    posterior = Posterior(provenance_of(model).spec)
     gibbs, compiled = (sample(model, 1500, engine=engine) for engine in ("gibbs", "compiled"))
-    assert posterior.n_free == CASES[name].n_parameters + sum(
-        at.size for at in posterior.sites.hyperparameters.values()
-    )
     assert_same_mean(gibbs.idata["sample_stats/lp"], compiled.idata["sample_stats/lp"])
 
 

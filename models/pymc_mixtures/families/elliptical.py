@@ -20,6 +20,7 @@ from pymc_mixtures.families.elliptical_kernels import (
 from pymc_mixtures.families.scales import Extent
 from pymc_mixtures.kernels import priors
 from pymc_mixtures.kernels.jit import Array, Kernel
+from pymc_mixtures.observations import missing_patterns
 from pymc_mixtures.priors import CompiledPrior, GivenPrior, LearnedCovariance
 from pymc_mixtures.supports import COVARIANCE
 
@@ -78,7 +79,7 @@ class Elliptical(MultivariateFamily):
         _check_rank(frame, k)
 
     def prepare(self, values: Array) -> Array:
-        return np.vstack([values.T, np.isnan(values).sum(axis=1)])
+        return np.vstack([values.T, np.isnan(values).sum(axis=1), missing_patterns(values)])
 
     def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
         return {priors.normal: draw_mu, priors.inverse_wishart: draw_cov}.get(prior.density)

@@ -2,7 +2,8 @@
 
 A component's row of parameters is mu[d], then the lower-triangular W[d, d] with
 cov = (W'W)^-1, then, for the Student-t only, nu. A block holds the d columns, with NaN in
-missing cells, and then each row's number of missing cells.
+missing cells, then each row's number of missing cells, and a number for their pattern. A run of
+rows with one pattern is handled at once.
 
 A Student-t row is Normal with covariance cov / u given u ~ Gamma(nu / 2, nu / 2), so both
 families have the same statistics once rows are weighted by u.
@@ -55,32 +56,66 @@ def degrees_of_freedom(row: Array, d: int) -> float:
     return row[d + d * d] if row.size > d + d * d else np.inf
 
 
-@helper
-def _complete(block: Array, i: int, precision: Array, residuals: Array, memory: Array) -> int:
-    """Set row i's missing residuals to their conditional mean, and return their number m.
+@inlined
+def _end_of_run(patterns: Array, start: int) -> int:
+    stop = start + 1
+    while stop < patterns.size and patterns[stop] == patterns[start]:
+        stop += 1
+    return stop
 
-    ``memory[0]`` is left with their columns, and from ``memory[2]`` on, with the m x m Cholesky
-    factor of their conditional precision.
-    """
-    d, m = precision.shape[0], 0
-    missing, pull = memory[0], memory[1]
-    for a in range(d):
-        if math.isnan(block[a, i]):
-            missing[m], residuals[a, i] = a, 0.0
+
+@helper
+def _factor_missing(block: Array, i: int, precision: Array, missing: Array, factor: Array) -> None:
+    """List row i's missing columns, and factor their precision given the other columns."""
+    m = 0
+    for column in range(precision.shape[0]):
+        if math.isnan(block[column, i]):
+            missing[m] = column
+            for b in range(m + 1):
+                factor[m, b] = precision[column, int(missing[b])]
             m += 1
-    factor = matrix_at(memory, 2 * d, m, m)
-    for a in range(m):
-        pull[a] = 0.0
-        for b in range(d):
-            pull[a] -= precision[int(missing[a]), b] * residuals[b, i]
-        for b in range(a + 1):
-            factor[a, b] = precision[int(missing[a]), int(missing[b])]
     cholesky(factor, None)
-    solve_lower(factor, pull)
-    solve_upper(factor, pull)
-    for a in range(m):
-        residuals[int(missing[a]), i] = pull[a]
-    return m
+
+
+@helper
+def _complete(block: Array, whitener: Array, residuals: Array, log_heights: Array) -> None:
+    """Set missing residuals to their conditional means.
+
+    The observed cells' density is the whole row's there, over the missing cells' at their peak.
+    """
+    d, size = residuals.shape
+    precision, memory, vectors = scratch(d, d), scratch(d, d), scratch(2, d)
+    missing, slopes, start = vectors[0], vectors[1], 0
+    gram(whitener, precision)
+    while start < size:
+        stop, m = _end_of_run(block[d + 1], start), int(block[d, start])
+        if m:
+            factor = matrix_at(memory, 0, m, m)
+            _factor_missing(block, start, precision, missing, factor)
+            correction = log_diagonal(factor)
+            for i in range(start, stop):
+                log_heights[i] -= correction
+            for a in range(m):
+                fill(residuals[int(missing[a]), start:stop], 0.0)
+            for b in range(d):
+                if not math.isnan(block[b, start]):
+                    for a in range(m):
+                        slopes[a] = -precision[int(missing[a]), b]
+                    solve_lower(factor, slopes)
+                    solve_upper(factor, slopes)
+                    for a in range(m):
+                        _add_multiple(
+                            residuals[int(missing[a]), start:stop],
+                            slopes[a],
+                            residuals[b, start:stop],
+                        )
+        start = stop
+
+
+@inlined
+def _add_multiple(target: Array, factor: float, source: Array) -> None:
+    for i in range(target.size):
+        target[i] += factor * source[i]
 
 
 @helper
@@ -93,12 +128,7 @@ def _residuals(block: Array, row: Array, residuals: Array, log_heights: Array) -
             residuals[a, i] = block[a, i] - mu
     fill(log_heights, log_diagonal(_whitener(row, d)))
     if total(block[d]) > 0.0:
-        precision, memory = scratch(d, d), scratch(d + 2, d)
-        gram(_whitener(row, d), precision)
-        for i in range(size):
-            if block[d, i] > 0.0:
-                m = _complete(block, i, precision, residuals, memory)
-                log_heights[i] -= log_diagonal(matrix_at(memory, 2 * d, m, m))
+        _complete(block, _whitener(row, d), residuals, log_heights)
 
 
 @helper
@@ -123,50 +153,59 @@ def _distances(whitener: Array, residuals: Array, out: Array) -> None:
 @helper
 def measure(block: Array, row: Array, distances: Array, log_heights: Array) -> None:
     """Write each row's squared distance and log height, both for its observed cells."""
-    d = block.shape[0] - 1
+    d = block.shape[0] - 2
     residuals = scratch(d, block.shape[1])
     _residuals(block, row, residuals, log_heights)
     _distances(_whitener(row, d), residuals, distances)
 
 
 @helper
-def _add_conditional_covariance(memory: Array, m: int, share: float, scatter: Array) -> None:
-    missing, column = memory[0], memory[1]
-    factor = matrix_at(memory, 2 * memory.shape[1], m, m)
-    for b in range(m):
-        fill(column, 0.0)
-        column[b] = share
-        solve_lower(factor, column)
-        solve_upper(factor, column)
-        for a in range(b, m):
-            scatter[int(missing[a]), int(missing[b])] += column[a]
+def _add_outer(missing: Array, deviation: Array, m: int, scatter: Array) -> None:
+    for a in range(m):
+        for b in range(a + 1):
+            scatter[int(missing[a]), int(missing[b])] += deviation[a] * deviation[b]
 
 
 @helper
-def _add_drawn_row(
+def _spread_missing(
+    block: Array,
+    whitener: Array,
+    shares: Array,
+    weights: Array,
     residuals: Array,
-    i: int,
-    memory: Array,
-    m: int,
-    u: float,
-    stats: Array,
-    rng: np.random.Generator,
+    scatter: Array,
+    rng: np.random.Generator | None,
 ) -> None:
-    d = residuals.shape[0]
-    _, sums, scatter = _sums(stats, d)
-    drawn, noise = scratch(1, d)[0], memory[1]
-    for a in range(m):
-        noise[a] = rng.standard_normal() / math.sqrt(u)
-    solve_upper(matrix_at(memory, 2 * d, m, m), noise)
-    for a in range(d):
-        drawn[a] = residuals[a, i]
-    for a in range(m):
-        drawn[int(memory[0, a])] += noise[a]
-    stats[WEIGHT] += u
-    for a in range(d):
-        sums[a] += u * drawn[a]
-        for b in range(a + 1):
-            scatter[a, b] += u * drawn[a] * drawn[b]
+    """Add the missing cells' spread about their conditional means: drawn, or its expectation.
+
+    A row counted c times draws its repeats' weighted mean, and c - 1 deviations from it.
+    """
+    d, size = residuals.shape
+    precision, memory, vectors = scratch(d, d), scratch(d, d), scratch(2, d)
+    missing, noise, start = vectors[0], vectors[1], 0
+    gram(whitener, precision)
+    while start < size:
+        stop, m = _end_of_run(block[d + 1], start), int(block[d, start])
+        factor = matrix_at(memory, 0, m, m)
+        _factor_missing(block, start, precision, missing, factor)
+        if rng is None:
+            for a in range(m):
+                fill(noise, 0.0)
+                noise[a] = math.sqrt(total(shares[start:stop]))
+                solve_upper(factor, noise)
+                _add_outer(missing, noise, m, scatter)
+        else:
+            for i in range(start, stop if m else start):
+                for repeat in range(int(shares[i])):
+                    for a in range(m):
+                        noise[a] = rng.standard_normal()
+                    solve_upper(factor, noise)
+                    if repeat:
+                        _add_outer(missing, noise, m, scatter)
+                    else:
+                        for a in range(m):
+                            residuals[int(missing[a]), i] += noise[a] / math.sqrt(weights[i])
+        start = stop
 
 
 @helper
@@ -188,7 +227,7 @@ def _gather(
     block: Array, shares: Array, row: Array, stats: Array, rng: np.random.Generator | None
 ) -> None:
     """Add one component's statistics, drawing u and missing cells if there is an ``rng``."""
-    d, size = block.shape[0] - 1, block.shape[1]
+    d, size = block.shape[0] - 2, block.shape[1]
     residuals, vectors = scratch(d, size), scratch(2, size)
     weights, distances, nu = vectors[0], vectors[1], degrees_of_freedom(row, d)
     _residuals(block, row, residuals, weights)
@@ -202,23 +241,10 @@ def _gather(
             if rng is None:
                 weights[i] = shape / rate
             elif shares[i] > 0.0:
-                weights[i] = rng.standard_gamma(shape) / rate
+                weights[i] = max(rng.standard_gamma(shape), 1e-100) / rate
     if total(block[d]) > 0.0:
-        precision, memory = scratch(d, d), scratch(d + 2, d)
-        gram(_whitener(row, d), precision)
-        for i in range(size):
-            if block[d, i] == 0.0 or shares[i] == 0.0:
-                continue
-            m = _complete(block, i, precision, residuals, memory)
-            if rng is None:
-                _add_conditional_covariance(memory, m, shares[i], _sums(stats, d)[2])
-            else:
-                weights[i] = 0.0
-                for _ in range(int(shares[i])):
-                    u = 1.0
-                    if nu < np.inf:
-                        u = 2.0 * rng.standard_gamma(0.5 * (nu + (d - m))) / (nu + distances[i])
-                    _add_drawn_row(residuals, i, memory, m, u, stats, rng)
+        scatter = _sums(stats, d)[2]
+        _spread_missing(block, _whitener(row, d), shares, weights, residuals, scatter, rng)
     _add_weighted_rows(residuals, weights, stats)
 
 

@@ -34,7 +34,7 @@ _SIGMA_POWERS = {"variance": 2, "cov": 2, "tau": -2}
 
 @log_density_kernel
 def log_density(block: Array, params: Array, out: Array) -> None:
-    d, vectors = block.shape[0] - 1, scratch(2, block.shape[1])
+    d, vectors = block.shape[0] - 2, scratch(2, block.shape[1])
     distances, log_heights = vectors[0], vectors[1]
     for j in range(params.shape[0]):
         measure(block, params[j], distances, log_heights)

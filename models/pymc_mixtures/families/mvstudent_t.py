@@ -35,7 +35,7 @@ from pymc_mixtures.supports import (
 
 @log_density_kernel
 def log_density(block: Array, params: Array, out: Array) -> None:
-    d, vectors = block.shape[0] - 1, scratch(2, block.shape[1])
+    d, vectors = block.shape[0] - 2, scratch(2, block.shape[1])
     distances, log_heights = vectors[0], vectors[1]
     for j in range(params.shape[0]):
         measure(block, params[j], distances, log_heights)

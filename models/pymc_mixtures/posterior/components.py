@@ -13,14 +13,16 @@ from pymc_mixtures.observations import resolutions
 from pymc_mixtures.posterior.diagnostics import Problem
 
 _LEAST_ROWS = 2
+_NARROW = 0.01
 _DRAWS_TO_CHECK = 100
 
 
 def _empty(layout: Layout, values: Array, parameters: dict[str, Array]) -> Iterator[Problem]:
+    least = np.maximum(layout.least_rows, _LEAST_ROWS)
     # Counting rows takes passes over the data, which a weight this large makes needless.
-    if parameters[WEIGHTS].mean(axis=0).min() * len(values) < 10 * _LEAST_ROWS:
+    if (parameters[WEIGHTS].mean(axis=0) * len(values) < 10 * least).any():
         rows = Likelihood(layout, values).averages(layout.pack(parameters))[1].sum(axis=0)
-        for j in np.flatnonzero(rows < _LEAST_ROWS):
+        for j in np.flatnonzero(rows < least):
             yield Problem(
                 "empty_component",
                 f"Component {j} holds {rows[j]:.1f} rows on average, so its parameters mostly "
@@ -35,15 +37,23 @@ def _collapsed(layout: Layout, values: Array, parameters: dict[str, Array]) -> I
         if (widths := part.family.widths(**own)) is None:
             continue
         widths = np.median(widths, axis=0).reshape(len(part.components), -1)
-        for position, which in np.argwhere(widths < NARROWEST * resolutions(part.usable(values))):
+        cells = part.usable(values)[:, : widths.shape[1]]
+        unresolved = widths < NARROWEST * resolutions(cells)
+        # A prior on a shape cannot follow the finest resolutions, so look at the narrow ones too.
+        for position, which in np.argwhere(
+            unresolved | (widths < _NARROW * np.nanstd(cells, axis=0))
+        ):
             j, column = part.components[position], part.columns[which]
             members = Likelihood(layout, values).averages(layout.pack(parameters))[1][:, j]
-            value = pd.Series(members).groupby(values[:, column]).sum().idxmax()
+            by_value = pd.Series(members).groupby(values[:, column]).sum()
+            value, tied = by_value.idxmax(), by_value.max() > max(0.9 * by_value.sum(), _LEAST_ROWS)
+            if not (tied or unresolved[position, which]):
+                continue
             yield Problem(
                 "collapsed_component",
                 f"Component {j} has collapsed onto the value {value:.10g}, which occurs "
                 f"{(values[:, column] == value).sum()} times in column {layout.columns[column]!r}: "
-                "it is narrower there than the data's resolution.",
+                "the data show no spread there.",
                 "Its weight is meaningful, its width is not. Check whether that value is a code "
                 "or a limit of detection.",
             )

@@ -11,7 +11,7 @@ from pymc_mixtures.errors import DataError
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import Layout
 from pymc_mixtures.likelihood import Likelihood
-from pymc_mixtures.observations import Observations, describe_cells, distinct_rows
+from pymc_mixtures.observations import Observations, describe_cells, distinct_rows, missing_patterns
 from pymc_mixtures.parallel import Workers
 
 _CELLS_PER_CHUNK = 2**21
@@ -31,10 +31,12 @@ def _by_chunk[R](
 
 def averages(layout: Layout, values: Array, states: Array) -> tuple[Array, Array]:
     """Return each row's log mean density, and its mean memberships."""
-    # With many draws it pays to take equal rows once.
-    first, position = distinct_rows(values) if len(states) > 50 else (slice(None), slice(None))
-    parts = _by_chunk(lambda rows: rows.averages(states), layout, values[first], len(states))
+    # With many draws it pays to take equal rows once, and those that miss the same cells together.
+    first, position = distinct_rows(values) if len(states) > 50 else [np.arange(len(values))] * 2
+    order = np.argsort(missing_patterns(values[first]), kind="stable")
+    parts = _by_chunk(lambda rows: rows.averages(states), layout, values[first[order]], len(states))
     log_densities, members = zip(*parts, strict=True)
+    position = np.argsort(order)[position]
     return np.concatenate(log_densities)[position], np.concatenate(members)[position]
 
 

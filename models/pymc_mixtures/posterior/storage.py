@@ -178,7 +178,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
         return Contents(tree, header["engine"], Diagnostics(**found), mixture)
     except UnknownFamilyError as error:
         raise ValueError(
-            f"{path} uses the family {error}, which is not built in. Define or import its class "
+            f"{path} uses the family {error.args[0]!r}, which is not built in. Define or import its class "
             "before loading; the file holds no code."
         ) from None
     except (KeyError, TypeError, ValueError) as error:

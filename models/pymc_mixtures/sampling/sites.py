@@ -75,7 +75,8 @@ class SiteTables:
         self._memory = [1.0] * spec.layout.size
         self.hyperparameters: dict[str, Array] = {}
         sites = [site for v in spec.layout.variables.values() for site in self._sites_of(v)]
-        sites.sort(key=lambda site: not site["update"])
+        # Hyperparameters go first, so that a sweep from a maximum of the likelihood stays near it.
+        sites.sort(key=lambda site: (not site["update"], "support" in site))
         self.sampling = _table(sites)
         self.maximising = _table(
             [

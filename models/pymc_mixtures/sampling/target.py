@@ -10,7 +10,7 @@ from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.sites import Labels, Target, Workspace
 from pymc_mixtures.layout import Layout
 from pymc_mixtures.likelihood import Likelihood
-from pymc_mixtures.observations import distinct_rows
+from pymc_mixtures.observations import distinct_rows, missing_patterns
 from pymc_mixtures.ordering import log_arrangements
 from pymc_mixtures.sampling.sites import SiteTables
 from pymc_mixtures.spec import Spec
@@ -49,7 +49,11 @@ class Posterior:
 
     def __init__(self, spec: Spec) -> None:
         self.spec, self.layout = spec, spec.layout
-        self.values, self.counts = _counted(spec.observations.values)
+        values = spec.observations.values
+        # Row order is of no consequence here, and rows that miss the same cells go faster together.
+        self.values, self.counts = _counted(
+            values[np.argsort(missing_patterns(values), kind="stable")]
+        )
         self.likelihood = Likelihood(spec.layout, self.values, self.counts)
         truncated = {} if spec.exchangeable else spec.orderings
         self.sites = SiteTables(spec, set(truncated))
