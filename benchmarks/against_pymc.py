@@ -65,8 +65,8 @@ def main():
             )
             rate, their_rate = ess / seconds, their_ess / theirs
             print(
-                f"| {name} | {n:,} | {seconds:.2f} | {rate:,.0f} | {theirs:.1f} | {their_rate:,.0f} "
-                f"| {rate / their_rate:.0f} |",
+                f"| {name} | {n:,} | {seconds:.2f} | {rate:,.0f} | {theirs:.1f} "
+                f"| {their_rate:,.0f} | {rate / their_rate:.0f} |",
                 flush=True,
             )
 

@@ -178,8 +178,8 @@ def read(path: str | os.PathLike[str]) -> Contents:
         return Contents(tree, header["engine"], Diagnostics(**found), mixture)
     except UnknownFamilyError as error:
         raise ValueError(
-            f"{path} uses the family {error.args[0]!r}, which is not built in. Define or import its class "
-            "before loading; the file holds no code."
+            f"{path} uses the family {error.args[0]!r}, which is not built in. Define or "
+            "import its class before loading; the file holds no code."
         ) from None
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: its header does not describe a fit.") from error
