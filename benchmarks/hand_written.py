@@ -27,7 +27,9 @@ def means_and_precisions(y):
     d, span = y.shape[1], np.ptp(y, axis=0)
     mu = pm.Normal("mu", y.min(axis=0) + span / 2, span, shape=(K, d))
     rate = pm.Gamma("tau_rate", 0.2, 10 / span**2)
-    return mu, pm.Wishart("tau", 2 * ((d + 4) // 2), pt.diag(0.5 / rate), size=K)
+    transform = pm.distributions.transforms.CholeskyCovTransform(d)
+    nu = 2 * ((d + 4) // 2)
+    return mu, pm.Wishart("tau", nu, pt.diag(0.5 / rate), size=K, default_transform=transform)
 
 
 def mvnormal(y):
