@@ -5,9 +5,11 @@ import warnings
 from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 
+from pymc_mixtures import formulas
 from pymc_mixtures.errors import MixtureWarning
 from pymc_mixtures.factories import latent_mixture, marginal_mixture
 from pymc_mixtures.families import Binomial, Family, MvNormal
@@ -17,6 +19,7 @@ from pymc_mixtures.structure import Families, as_family, families_in
 from pymc_mixtures.tables import Dialect, read_table
 
 MEMBERSHIPS, PLOT, FIT = RESULTS = ("memberships.csv", "plot.png", "fit.nc")
+_ROLES = ("formula", "weights_formula", "groups", "labels", "counts", "censored", "errors")
 
 
 def _check_folder(folder: Path, overwrite: bool) -> None:
@@ -42,11 +45,20 @@ def _new_folder(name: str) -> Path:
     return folder
 
 
+def _as_text(label: Any) -> Any:
+    """Keep a spreadsheet from reading a user's label as a formula, and drop a number's '.0'."""
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return f"'{label}" if isinstance(label, str) and label.startswith(tuple("=+-@\t\r")) else label
+
+
 def _write_results(fit: MixtureFit, folder: Path) -> None:
     fit.save(folder / FIT)
     probabilities = fit.predict_proba()
     table = probabilities.add_prefix("p_")
     table.insert(0, "component", probabilities.idxmax(axis="columns"))
+    table = table.rename(index=_as_text).rename_axis(index=_as_text(table.index.name))
+    table["component"] = table["component"].map(_as_text)
     table.to_csv(folder / MEMBERSHIPS, float_format="%.10g")
     matplotlib.use("agg")
     fit.plot().savefig(folder / PLOT, dpi=150)
@@ -73,10 +85,26 @@ def _family_and_columns(options: Namespace) -> tuple[Families, list[str]]:
     else:
         listed = [_family(name, options) for entry in given for name in entry.split(",")]
         family = listed if len(listed) > 1 else next(iter(listed), None)
-    needed = [column for each in families_in(family) for column in each.given_columns]
     if options.trials is not None and not any(f.name == "binomial" for f in families_in(family)):
         raise ValueError("--trials applies to --family binomial only.")
-    return family, list(dict.fromkeys([*columns, *map(str, needed)])) if columns else []
+    return family, columns
+
+
+def _with_study_columns(columns: list[str], family: Families, roles: dict[str, Any]) -> list[str]:
+    """Add what the formulas and roles read, so that the file's other columns may hold anything."""
+    texts = [roles["formula"], roles["weights_formula"]]
+    halves = [half for text in texts if text for half in formulas.sides(text, "A formula") if half]
+    if not (columns or roles["formula"]) or any(
+        formulas.with_dot_expanded(h, []) != h for h in halves
+    ):
+        return columns
+    read = [column for half in halves for column in formulas.parse(half)[1]]
+    trials = [str(column) for each in families_in(family) for column in each.given_columns]
+    named = [
+        *filter(None, map(roles.get, ("groups", "labels", "counts", "errors"))),
+        *(roles["censored"] or ()),
+    ]
+    return list(dict.fromkeys([*columns, *read, *trials, *named]))
 
 
 def fit_command(options: Namespace) -> None:
@@ -85,9 +113,12 @@ def fit_command(options: Namespace) -> None:
         _check_folder(options.out, options.overwrite)
     dialect = Dialect(**{field.name: getattr(options, field.name) for field in fields(Dialect)})
     family, columns = _family_and_columns(options)
-    data = read_table(options.file, dialect, columns)
+    roles = {role: getattr(options, role) for role in _ROLES}
+    data = read_table(options.file, dialect, _with_study_columns(columns, family, roles))
     factory = latent_mixture if options.form == "latent" else marginal_mixture
-    model = factory(data, options.k, family, ordered=options.ordered, shared=options.shared)
+    model = factory(
+        data, options.k, family, ordered=options.ordered, shared=options.shared, **roles
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MixtureWarning)  # the printed fit lists them
         fit = sample(model, random_seed=options.seed, progressbar=not options.quiet)

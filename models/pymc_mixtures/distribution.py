@@ -78,9 +78,11 @@ class MixtureDistribution:
 
     def _set(self, layout: Layout, params: dict[str, Array]) -> None:
         self._layout, self.k, self.w = layout, layout.k, params[WEIGHTS]
+        self.component_names = layout.component_names
         self.params = {name: value for name, value in params.items() if name != WEIGHTS}
         self._one_draw = {name: value[None] for name, value in params.items()}
         self._states = layout.pack(self._one_draw)
+        self._n_columns = sum(not str(name).startswith(":") for name in layout.columns)
 
     def __repr__(self) -> str:
         families = ", ".join(dict.fromkeys(repr(part.family) for part in self._layout.parts))
@@ -90,7 +92,7 @@ class MixtureDistribution:
     def _rows(self, y: Any) -> Observations:
         if isinstance(y, Observations):
             return y
-        one_row = len(self._layout.columns) > 1 and np.ndim(y) == 1
+        one_row = self._n_columns > 1 and np.ndim(y) == 1
         return unchecked_rows([list(y)] if one_row else y, self._layout)
 
     def logpdf(self, y: Any) -> Any:
@@ -98,7 +100,7 @@ class MixtureDistribution:
         layout = self._layout
         if len(layout.columns) > 1 or layout.levels:
             result = prediction.log_density(layout, self._rows(y).values, self._states)
-            return result if np.ndim(y) > (len(layout.columns) > 1) else float(result[0])
+            return result if np.ndim(y) > (self._n_columns > 1) else float(result[0])
         points = np.asarray(y, dtype=float)
         result = np.where(np.isnan(points), np.nan, -np.inf)
         if (finite := np.abs(points) <= LARGEST_MAGNITUDE).any():
@@ -112,7 +114,11 @@ class MixtureDistribution:
     def predict_proba(self, y: Any) -> Any:
         """Return Pr(z = j | y) = w_j f_j(y) / sum_k w_k f_k(y), rows by components."""
         rows = check_rows(self._rows(y), self._layout)
-        return rows.per_row(prediction.memberships(self._layout, rows, self._states), COMPONENT)
+        return rows.per_row(
+            prediction.memberships(self._layout, rows, self._states),
+            COMPONENT,
+            self._layout.component_names,
+        )
 
     def log_likelihood(self, y: Any) -> float:
         """Return the observed-data log-likelihood, in which the indicators are summed out."""
@@ -134,7 +140,9 @@ class MixtureDistribution:
 
     def _needs_nothing_given(self, what: str) -> None:
         if given := self._layout.columns[self._layout.n_responses :]:
-            raise ValueError(f"{what} needs one number for {given[0]!r}, and not a column.")
+            raise ValueError(
+                f"{what} is not defined for a mixture that depends on the column {given[0]!r}."
+            )
 
     def simulate(self, size: int, random_seed: Seed = None) -> Simulation:
         """Draw indicators z from the weights, then y from their components; return ``(y, z)``."""

@@ -9,6 +9,7 @@ from pymc_mixtures.graph import Ingredients
 from pymc_mixtures.provenance import OBS, attach
 from pymc_mixtures.spec import Priors, build_spec
 from pymc_mixtures.structure import Families
+from pymc_mixtures.study import Roles
 
 
 def marginal_mixture(
@@ -19,6 +20,13 @@ def marginal_mixture(
     ordered: bool | str = False,
     priors: Priors = None,
     shared: Iterable[str] | None = None,
+    formula: str | None = None,
+    weights_formula: str | None = None,
+    groups: Any = None,
+    labels: Any = None,
+    counts: Any = None,
+    censored: Any = None,
+    errors: Any = None,
 ) -> pm.Model:
     """Build a mixture with the indicators summed out: y ~ sum_j w_j f(y | theta_j).
 
@@ -40,7 +48,18 @@ def marginal_mixture(
         ``"richardson-green"``. A Normal's scale may be given as ``"sigma"``, ``"variance"`` or
         ``"tau"``. Parameters left out keep their default prior.
     shared : list of str, optional
-        Parameters common to all components.
+        Parameters or regression terms common to all components.
+    formula : str, optional
+        Makes each component a regression, as in ``"tuned ~ stretchratio"``.
+    weights_formula : str, optional
+        Covariates of the weights, as in ``"~ age + sex"``.
+    groups, labels, counts, errors : str or array, optional
+        For each row: the subject whose one membership it shares; its class, or a missing value
+        if that is unknown; how many times it occurred; the standard deviation of its measurement
+        error.
+    censored : pair of str or array, optional
+        The lower and upper bounds between which each row's true value lies: equal, or both
+        missing, for an exact row, and missing or infinite on an open side.
 
     Returns
     -------
@@ -59,10 +78,14 @@ def marginal_mixture(
     >>> model.free_RVs
     [w, mu, sigma_rate, sigma]
     """
-    spec = build_spec("marginal", data, k, family, ordered, priors, shared)
+    roles = Roles.given(formula, weights_formula, groups, labels, counts, censored, errors)
+    spec = build_spec("marginal", data, k, family, ordered, priors, shared, roles)
     with pm.Model(model=None) as model:
         given = Ingredients(spec)
-        pm.Mixture("y", given.w, given.components(), observed=given.y, dims=given.dims)
+        if given.is_plain:
+            pm.Mixture("y", given.w, given.components(), observed=given.y, dims=given.dims)
+        else:
+            model.register_rv(given.adapted_mixture(), "y", observed=given.y, dims=given.dims)
     return attach(spec, model)
 
 
@@ -74,6 +97,13 @@ def latent_mixture(
     ordered: bool | str = False,
     priors: Priors = None,
     shared: Iterable[str] | None = None,
+    formula: str | None = None,
+    weights_formula: str | None = None,
+    groups: Any = None,
+    labels: Any = None,
+    counts: Any = None,
+    censored: Any = None,
+    errors: Any = None,
 ) -> pm.Model:
     """Build a mixture with explicit indicators: z ~ Categorical(w), y ~ f(y | theta_z).
 
@@ -90,9 +120,10 @@ def latent_mixture(
     >>> pmm.latent_mixture(y, k=2).free_RVs
     [w, mu, sigma_rate, sigma, z]
     """
-    spec = build_spec("latent", data, k, family, ordered, priors, shared)
+    roles = Roles.given(formula, weights_formula, groups, labels, counts, censored, errors)
+    spec = build_spec("latent", data, k, family, ordered, priors, shared, roles)
     with pm.Model(model=None) as model:
         given = Ingredients(spec)
-        z = pm.Categorical("z", given.w, dims=OBS)
+        z = pm.Categorical("z", given.w, dims=OBS) if given.is_plain else given.adapted_indicators()
         model.register_rv(given.component(z), "y", observed=given.y, dims=given.dims)
     return attach(spec, model)

@@ -14,7 +14,15 @@ from pymc_mixtures.posterior.assessment import Assessor
 from pymc_mixtures.posterior.coverage import missed_regions
 from pymc_mixtures.posterior.diagnostics import MIN_ESS, Diagnostics
 from pymc_mixtures.posterior.record import MixtureRecord
-from pymc_mixtures.provenance import DATA, GIVEN, OBS, SEEN, current_value, data_dims, responses
+from pymc_mixtures.provenance import (
+    DATA,
+    GIVEN,
+    SEEN,
+    current_value,
+    data_dims,
+    indicator_dims,
+    responses,
+)
 from pymc_mixtures.reports import reported_arrays, reports
 from pymc_mixtures.sampling import initvals, nuts
 from pymc_mixtures.sampling.compiled import CompiledSampler
@@ -27,6 +35,7 @@ from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.sampling.sites import unknown_priors
 from pymc_mixtures.sampling.target import Posterior
 from pymc_mixtures.spec import Spec
+from pymc_mixtures.units import Units
 
 MAX_STORED_INDICATORS = 100_000_000
 _SYMMETRY_PROBES = 8
@@ -75,9 +84,13 @@ class MixtureJob(Job):
         draws = self._with_data(draws)
         if not self._has_indicators or "z" in draws.posterior:
             return draws, diagnostics
-        if draws.stats["lp"].size * self.spec.observations.n <= MAX_STORED_INDICATORS:
+        cells = self._units.n * (1 if self._units.counts is None else self.spec.layout.k)
+        if draws.stats["lp"].size * cells <= MAX_STORED_INDICATORS:
             z = self._indicators(draws)
-            posterior, dims = draws.posterior | {"z": z}, draws.dims | {"z": (OBS,)}
+            posterior, dims = (
+                draws.posterior | {"z": z},
+                draws.dims | {"z": indicator_dims(self.spec.layout)},
+            )
             return replace(draws, posterior=posterior, dims=dims), diagnostics
         note = (
             f"z was not kept, since rows x draws exceed {MAX_STORED_INDICATORS:,}. "
@@ -106,6 +119,10 @@ class MixtureJob(Job):
         return MixtureRecord.of(
             self.spec, modified=not self.unchanged, z_has_other_evidence=informed
         )
+
+    @property
+    def _units(self) -> Units:
+        return Units(self.spec.layout, self.spec.observations.values)
 
     @property
     def _has_indicators(self) -> bool:
@@ -154,7 +171,9 @@ class MixtureJob(Job):
         starts = mixture_starts(model, spec, density, self.given, self.workers, self.rng)
         self.workers.rest()  # PyMC may fork, which is unsafe beside other threads
         draws = self._nuts(starts).sample(
-            options, has_indicators=self._has_indicators, keep_z=self._keeps_indicators
+            options,
+            units=self._units if self._has_indicators else None,
+            keep_z=self._keeps_indicators,
         )
         draws = self._tidied(draws)
         if density is not None:
@@ -178,7 +197,7 @@ class MixtureJob(Job):
         variables = self.spec.layout.variables
         first = [name for name in variables if name in draws.posterior]
         posterior = {name: draws.posterior[name] for name in (*first, *draws.posterior)}
-        if self._keeps_indicators:
+        if self._keeps_indicators and self._units.counts is None:
             posterior["z"] = posterior["z"].astype(np.int8)
         constant = dict(draws.constant)
         for name in variables.keys() - posterior.keys() - draws.observed.keys():

@@ -3,17 +3,20 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from pymc_mixtures.families import Family, Parameter
-from pymc_mixtures.families.base import FEATURE, FEATURE_BIS, LEVEL, Derived
-from pymc_mixtures.families.weights import Weights
+from pymc_mixtures.families.base import FEATURE, FEATURE_BIS, Derived
+from pymc_mixtures.families.labelled import Labelled
+from pymc_mixtures.families.weights import SLOPES, CovariateWeights, Weights
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.likelihood import IMPOSSIBLE, MISSING, SEEN
+from pymc_mixtures.study import LABEL, WEIGHTS_TERM, Study
 from pymc_mixtures.supports import Support
 
 COMPONENT = "component"
@@ -88,6 +91,11 @@ class Variable:
         return self.dims[not self.shared :]
 
     @property
+    def spans_components(self) -> bool:
+        """Whether its prior ties the components together, as those of the weights do."""
+        return self.part == 0
+
+    @property
     def keys(self) -> Array:
         """Each component's first slot, by which components are ordered."""
         return self.slots.reshape(len(self.slots), -1)[:, 0]
@@ -123,11 +131,41 @@ class Layout:
     parts: tuple[Part, ...]
     columns: tuple[Hashable, ...]
     shared: tuple[str, ...] = ()
+    study: Study = field(default_factory=Study)
 
     @cached_property
     def terms(self) -> tuple[Part, ...]:
-        """The weights, then the parts."""
-        return Part(Weights(self.k), (), tuple(range(self.k))), *self.parts
+        """The weights, the parts, and any labels."""
+        everyone, design = tuple(range(self.k)), self.study.weights_design
+        weights = Part(Weights(self.k), (), everyone)
+        if design is not None:
+            terms = design.terms[1:]
+            columns = tuple(self.columns.index(WEIGHTS_TERM + term) for term in terms)
+            weights = Part(
+                CovariateWeights(self.k, terms, self.study.weights_centre), columns, everyone
+            )
+        if LABEL not in self.columns:
+            return weights, *self.parts
+        return weights, *self.parts, Part(Labelled(), (self.columns.index(LABEL),), everyone)
+
+    def reserved(self, values: Any, name: str) -> Any:
+        """Return one of a study's columns, or None if the study has no such column."""
+        return values[..., self.columns.index(name)] if name in self.columns else None
+
+    def weights_of(
+        self, params: Mapping[str, Any], values: Any, softmax: Any = special.softmax
+    ) -> Any:
+        """Return each row's weights, from arrays or, given its softmax, from PyTensor variables."""
+        weights = self.terms[0]
+        if not isinstance(weights.family, CovariateWeights):
+            return params[WEIGHTS]
+        centred = values[..., None, list(weights.columns)] - np.array(weights.family.centre)
+        return softmax(np.log(params[WEIGHTS]) + (params[SLOPES] * centred).sum(axis=-1), axis=-1)
+
+    @property
+    def component_names(self) -> list[Any]:
+        """The components' numbers, or their classes' names."""
+        return self.study.component_names if self.study.classes else list(range(self.k))
 
     @cached_property
     def n_responses(self) -> int:
@@ -141,10 +179,11 @@ class Layout:
 
     @cached_property
     def kinds(self) -> Array:
-        """For each component, the first one of its family."""
-        kinds = np.zeros(self.k, dtype=np.int64)
+        """For each component, the first that the likelihood cannot tell from it."""
+        kinds = np.arange(self.k)
         for part in self.parts:
-            kinds[list(part.components)] = part.components[0]
+            unlabelled = [j for j in part.components if j not in self.study.classes.values()]
+            kinds[unlabelled] = unlabelled[:1]
         return kinds
 
     @cached_property
@@ -164,28 +203,26 @@ class Layout:
 
     def dims_of(self, part: Part, own_dims: tuple[str, ...], shared: bool) -> tuple[str, ...]:
         """Return the model's dimensions for a quantity with these dimensions per component."""
-        own = [
-            dim if len(part.own_columns) == self.n_responses else f"{dim}_{part.label}"
-            for dim in own_dims
-        ]
+        by_column = part.label and not self.split_by_component
+        own = [f"{dim}_{part.label}" if by_column else dim for dim in own_dims]
         leading = COMPONENT if len(part.components) == self.k else f"{part.label}_{COMPONENT}"
         return tuple(own if shared else [leading, *own])
 
     def _own_coords(self, part: Part, dim: str) -> list[Any]:
         if dim in (FEATURE, FEATURE_BIS):
             return [str(self.columns[column]) for column in part.own_columns]
-        assert dim == LEVEL
-        levels = list(part.family.level_names or ())
-        return levels if {type(level) for level in levels} <= {int, float} else [*map(str, levels)]
+        return part.family.coords(dim)
 
     @cached_property
     def coords(self) -> dict[str, list[Any]]:
         """The labels along each dimension."""
         coords: dict[str, list[Any]] = {}
+        names = self.component_names
+        names = names if all(type(name) is int for name in names) else [*map(str, names)]
         for part in self.terms:
             for quantity in part.quantities:
                 leading, *own = self.dims_of(part, quantity.dims, shared=False)
-                coords[leading] = list(part.components)
+                coords[leading] = [names[j] for j in part.components]
                 coords |= {
                     d: self._own_coords(part, b) for d, b in zip(own, quantity.dims, strict=True)
                 }
@@ -201,11 +238,15 @@ class Layout:
     @cached_property
     def matrices(self) -> tuple[Array, ...]:
         """Each term's slots in the state, as ``[component, P]``."""
-        matrices, at = [], 0
+        matrices, at = list[Array](), 0
         for part in self.terms:
             width = sum(math.prod(self._own_shape(part, p)) for p in part.family.parameters)
             size = len(part.components) * width
-            matrices.append(np.arange(at, at + size).reshape(len(part.components), width))
+            # Priors on the weights span the components, so those are stored term by term.
+            order: Any = "C" if matrices else "F"
+            matrices.append(
+                np.arange(at, at + size).reshape(len(part.components), width, order=order)
+            )
             at += size
         return tuple(matrices)
 
@@ -243,8 +284,8 @@ class Layout:
     def n_parameters(self) -> int:
         """The number of free parameters."""
         return sum(
-            v.support.free_size(self.k)
-            if v.name == WEIGHTS
+            v.support.free_size(self.k) * v.slots[0].size
+            if v.spans_components
             else v.support.free_size(v.slots[0].size) * (1 if v.shared else len(v.slots))
             for v in self.variables.values()
         )
@@ -256,7 +297,8 @@ class Layout:
         for part in self.parts:
             own = [v for v in self.variables_of(part).values() if not v.shared]
             if not part.family.discrete and len(own) > 1:
-                needed = 1 + max(v.slots.shape[-1] if v.support.ndim == 2 else 1 for v in own)
+                sizes = [v.slots.shape[-1] if v.support.ndim == 2 else 1 for v in own]
+                needed = 1 + max(*sizes, part.family.n_coefficients)
                 np.maximum.at(rows, list(part.components), needed)
         return rows
 

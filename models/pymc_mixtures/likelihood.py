@@ -6,30 +6,65 @@ from pymc_mixtures.kernels import likelihood as kernels
 from pymc_mixtures.kernels import prediction
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import Layout, Part
+from pymc_mixtures.units import Units
 
 
-def _prepare(part: Part, values: Array) -> tuple[Array, Array | None]:
-    """Return the columns that a part's kernels read, and a mask if they cannot take every row."""
+def _prepare(part: Part, values: Array, in_groups: Array | None) -> tuple[Array, Array | None]:
+    """Return the columns that a part's kernels read, and a mask unless they take each row once.
+
+    ``in_groups`` gives the counts of rows that belong to groups.
+    """
     status, cells = part.status(values), values[:, list(part.columns)]
-    if (seen := status == kernels.SEEN).all():
-        return part.family.prepare(cells), None
+    seen = status == kernels.SEEN
+    if in_groups is not None:
+        status *= in_groups
+    if seen.all():
+        return part.family.prepare(cells), None if in_groups is None else status
     usable = part.family.prepare(cells[seen])
     columns = np.zeros((len(usable), len(values)))
     columns[:, seen] = usable
     return columns, status
 
 
+def _paged(columns: Array, units: Units, counts: Array | None, masks: list[int]) -> kernels.Rows:
+    size = kernels.block_size(len(units.values))
+    n_blocks = -(-units.n // size)
+    firsts = units.firsts if units.grouped else units.of_row
+    source = [np.pad(firsts, (0, n_blocks * size - units.n), mode="edge")]
+    spans = np.full(n_blocks + 1, n_blocks)
+    if units.grouped:
+        # Each block's rows are padded with one more, which every mask leaves out.
+        columns = np.vstack([columns, units.of_row % size])
+        columns = np.column_stack([columns, columns[:, -1]])
+        columns[masks, -1] = kernels.MISSING
+        for rows in np.split(units.order, units.starts[size:-1:size]):
+            source.append(np.pad(rows, (0, -len(rows) % size), constant_values=-1))
+        spans = np.cumsum([len(rows) // size for rows in source])
+    weights = np.ones(units.n) if counts is None else counts
+    return kernels.Rows.gather(
+        columns, np.concatenate(source).reshape(-1, size), weights, spans, counts is not None
+    )
+
+
 class Likelihood:
-    """Rows prepared for the kernels. Methods take ``states[draw, :]`` from `Layout.pack`."""
+    """Rows prepared for the kernels. Methods take ``states[draw, :]`` from `Layout.pack`.
+
+    Results have an entry for each unit, which is a row unless rows are grouped. ``counts`` weighs
+    the units.
+    """
 
     def __init__(self, layout: Layout, values: Array, counts: Array | None = None) -> None:
-        self.k, self.n, self.values = layout.k, len(values), values
+        self.units = units = Units(layout, values)
+        self.k, self.n, self.values = layout.k, units.n, values
+        row_counts = np.ones(len(values)) if units.row_counts is None else units.row_counts
         self.terms = np.zeros(len(layout.terms), kernels.TERM)
         self.n_statistics, self._work_per_row, at = 0, 1.0, 0
         prepared: list[Array] = []
         for term, part, slots in zip(self.terms, layout.terms, layout.matrices, strict=True):
             code, k = part.family.kernels, len(part.components)
-            columns, mask = _prepare(part, values)
+            by_row = units.grouped and part in layout.parts
+            columns, mask = _prepare(part, values, row_counts if by_row else None)
+            term["owner"] = 0 if by_row else -1
             term["log_density"] = code.log_density.address
             term["accumulate"] = code.accumulate.address if code.accumulate else 0
             term["augment"] = code.augment.address if code.augment else 0
@@ -45,12 +80,16 @@ class Likelihood:
             self.n_statistics += k * code.n_statistics
             # The Normal's unit of work includes the weighing, which a row needs only once.
             self._work_per_row += k * (code.work - 0.7 if part.columns else 0.7)
-        self.rows = kernels.Rows.from_columns(np.concatenate(prepared), counts)
+        by_row = self.terms["owner"] == 0
+        self.terms["owner"][by_row] = sum(map(len, prepared))
+        self.rows = _paged(
+            np.concatenate(prepared), units, counts, self.terms["mask"][by_row].tolist()
+        )
 
     @property
     def work(self) -> float:
         """Roughly what one pass costs, in evaluations of one Normal on one row."""
-        return self.rows.counts.size * self._work_per_row
+        return self.rows.pages[:, 0].size * self._work_per_row
 
     def weighing(self) -> kernels.Weighing:
         """Allocate one thread's working arrays."""
@@ -93,7 +132,13 @@ class Likelihood:
         return log_density, self._by_component(members).T / len(states)
 
     def draw_indicators(self, states: Array, rng: np.random.Generator) -> Array:
-        """Draw z given each state, as ``[draw, row]``."""
+        """Draw z given each state: ``[draw, unit]``, or ``[draw, row, K]`` for counted rows."""
+        if (counts := self.units.counts) is not None:
+            members = np.nan_to_num(self.memberships(states).swapaxes(1, 2).astype(float), nan=1.0)
+            splits = rng.multinomial(
+                counts.astype(np.int64), members / members.sum(axis=-1, keepdims=True)
+            )
+            return splits.astype(np.min_scalar_type(-int(counts.max()) - 1))
         z = np.zeros((len(states), self.n), np.int8)
         prediction.draw_indicators(self.terms, self.rows, states, self.weighing(), rng, z)
         return z

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 
 from pymc_mixtures.distribution import MixtureDistribution
@@ -23,6 +24,7 @@ from pymc_mixtures.sampling.nuts_starts import with_stand_in_priors
 from pymc_mixtures.sampling.target import Posterior
 from pymc_mixtures.simulation import Seed, generator
 from pymc_mixtures.structure import whole_number
+from pymc_mixtures.units import Units
 
 _SEARCH = Stopping(tolerance=1e-3, cycles=25)
 _FINISH = Stopping(tolerance=1e-7, cycles=2000)
@@ -66,7 +68,7 @@ class EMFit:
         """Return each row's most probable component."""
         members = self.predict_proba(data)
         if isinstance(members, np.ndarray):
-            return members.argmax(axis=1)
+            return pd.Index(self.distribution.component_names).to_numpy()[members.argmax(axis=1)]
         return members.idxmax(axis="columns").rename(COMPONENT)
 
     def __repr__(self) -> str:
@@ -85,7 +87,8 @@ def _is_degenerate(maximum: Maximum, posterior: Posterior) -> bool:
     A few rows that happen to lie close, or in a plane, give as high a likelihood as one likes.
     """
     layout = posterior.layout
-    rows = np.exp(maximum.state[: layout.k]) * posterior.spec.observations.n
+    n = len(posterior.values) if posterior.counts is None else posterior.counts.sum()
+    rows = np.exp(maximum.state[: layout.k]) * n
     has_width = layout.least_rows > 1
     return maximum.collapsed or bool((rows < layout.least_rows + 1)[has_width].any())
 
@@ -143,14 +146,17 @@ def fit_em(model: pm.Model, random_seed: Seed = None, *, starts: int = 48) -> EM
     state = posterior.in_order(posterior.permuted(best.state, order))
     params = layout.unpack(state)
     log_densities, members = prediction.averages(layout, rows.values, state[None])
-    log_likelihood = float(log_densities.sum())
-    bic = -2 * log_likelihood + layout.n_parameters * float(np.log(rows.n))
+    units = Units(layout, rows.values)
+    counts = np.ones(units.n) if units.counts is None else units.counts
+    log_likelihood = float(counts[counts > 0] @ log_densities[counts > 0])
+    n = rows.n if units.row_counts is None else units.row_counts.sum()
+    bic = -2 * log_likelihood + layout.n_parameters * float(np.log(n))
     return EMFit(
         params | reported_arrays(layout, params),
         log_likelihood,
         layout.n_parameters,
         bic,
-        bic - 2 * float(np.log(members.max(axis=1)).sum()),
+        bic - 2 * float(np.nansum(counts * np.log(members.max(axis=1)))),
         best.converged,
         MixtureDistribution.from_layout(layout, params),
         rows,

@@ -38,13 +38,15 @@ def describe_cells(cells: pd.Series | pd.DataFrame, bad: Array) -> str:
 class Observations:
     """A rows-by-columns matrix with the labels that it came with.
 
-    ``labelled`` says whether the data were a pandas object, whose index results then carry.
+    ``labelled`` says whether the data were a pandas object, whose index results then carry;
+    or ``groups`` does, if results are by group.
     """
 
     values: Array
     columns: tuple[Hashable, ...]
     index: pd.Index
     labelled: bool
+    groups: pd.Index | None = None
 
     @property
     def n(self) -> int:
@@ -56,13 +58,14 @@ class Observations:
         names = pd.Index([self.columns[i] for i in positions], tupleize_cols=False)
         return pd.DataFrame(self.values[:, list(positions)], self.index, names)
 
-    def per_row(self, results: Array, name: str) -> Any:
-        """Label a result, one entry or one row of components per row, as the data were."""
+    def per_row(self, results: Array, name: str, columns: Sequence[Any] | None = None) -> Any:
+        """Label a result, with one entry or one row for each row or group, as the data were."""
         if not self.labelled:
             return results
+        index = self.index if self.groups is None else self.groups
         if results.ndim == 1:
-            return pd.Series(results, self.index, name=name)
-        return pd.DataFrame(results, self.index, pd.RangeIndex(results.shape[1], name=name))
+            return pd.Series(results, index, name=name)
+        return pd.DataFrame(results, index, columns).rename_axis(columns=name)
 
 
 def default_names(d: int) -> list[Hashable]:

@@ -1,6 +1,6 @@
 """Priors restricted to ordered values, as PyMC distributions.
 
-Components run along a variable's first axis, and are compared by their first entry. A *chain*
+Components run along a variable's first axis, and are compared by one entry, the *key*. A *chain*
 lists components whose entries must ascend.
 """
 
@@ -37,6 +37,7 @@ class OrderedRV(SymbolicRandomVariable):
 
     _print_name = ("Ordered", "\\operatorname{Ordered}")
     chains: list[Array]
+    key: int | None
     rows_sum_to_one: bool
 
 
@@ -45,8 +46,8 @@ def log_arrangements(chains: list[Array]) -> float:
     return sum(math.lgamma(len(chain) + 1) for chain in chains)
 
 
-def _keys(value: Any, ndim: int) -> Any:
-    return value if ndim == 1 else value[..., 0]
+def _keys(value: Any, key: int | None) -> Any:
+    return value if key is None else value[..., key]
 
 
 def _in_order(keys: Any, chains: list[Array]) -> Any:
@@ -56,10 +57,10 @@ def _in_order(keys: Any, chains: list[Array]) -> Any:
     return pt.all(keys[..., before] <= keys[..., after], axis=-1)
 
 
-def _sorted(value: Any, k: int, chains: list[Array]) -> Any:
+def _sorted(value: Any, k: int, chains: list[Array], key: int | None) -> Any:
     order = pt.arange(k)
     for chain in chains:
-        order = order[chain].set(pt.as_tensor(chain)[pt.argsort(_keys(value, value.ndim)[chain])])
+        order = order[chain].set(pt.as_tensor(chain)[pt.argsort(_keys(value, key)[chain])])
     return value[order]
 
 
@@ -68,6 +69,7 @@ def ordered(
     shape: tuple[int, ...],
     chains: list[Array],
     *,
+    key: int | None,
     symmetric: bool,
     rows_sum_to_one: bool,
     room: Array,
@@ -86,12 +88,12 @@ def ordered(
     inputs = [argument.type() for argument in arguments]
     candidates = inputs[1]
     if symmetric:
-        draw = _sorted(candidates[0], shape[0], chains)
+        draw = _sorted(candidates[0], shape[0], chains, key)
     else:
-        accepted = _in_order(_keys(candidates, len(shape)), chains)
+        accepted = _in_order(_keys(candidates, key), chains)
         draw = _require_ordered_draw(candidates[pt.argmax(accepted)], accepted.any())
     op = OrderedRV(inputs=inputs, outputs=[pt.specify_shape(draw, shape)], ndim_supp=len(shape))
-    op.chains, op.rows_sum_to_one = chains, rows_sum_to_one
+    op.chains, op.key, op.rows_sum_to_one = chains, key, rows_sum_to_one
     return op(*arguments)
 
 
@@ -100,14 +102,14 @@ def _ordered_logp(op: OrderedRV, values: Any, base: Any, *inputs: Any, **_: Any)
     (value,), log_constant = values, inputs[1]
     axes = tuple(range(base.owner.op.ndim_supp - op.ndim_supp, 0))
     log_density = pm.logp(base, value).sum(axis=axes) + log_constant
-    return pt.switch(_in_order(_keys(value, op.ndim_supp), op.chains), log_density, -np.inf)
+    return pt.switch(_in_order(_keys(value, op.key), op.chains), log_density, -np.inf)
 
 
 @_support_point.register(OrderedRV)
 def _ordered_support_point(op: OrderedRV, rv: Any, base: Any, *inputs: Any) -> Any:
     k, room = rv.type.shape[0], inputs[2]
-    centre = _sorted(support_point(base), k, op.chains)
-    keys = _keys(centre, op.ndim_supp)
+    centre = _sorted(support_point(base), k, op.chains, op.key)
+    keys = _keys(centre, op.key)
     # Offsets that sum to zero and stay inside the bounds break ties, among weights too.
     offsets = np.zeros(k)
     for chain in op.chains:
@@ -118,4 +120,4 @@ def _ordered_support_point(op: OrderedRV, rv: Any, base: Any, *inputs: Any) -> A
         return spread
     if op.rows_sum_to_one:
         centre = centre * ((1 - spread) / (1 - keys))[:, None]
-    return centre[:, 0].set(spread)
+    return centre[:, op.key].set(spread)

@@ -11,12 +11,13 @@ from pymc_mixtures.errors import DataError
 from pymc_mixtures.families.base import FEATURE
 from pymc_mixtures.intake import check_fittable, check_rows
 from pymc_mixtures.kernels.jit import Array
-from pymc_mixtures.layout import Layout
+from pymc_mixtures.layout import COMPONENT, Layout
 from pymc_mixtures.observations import Observations, as_numbers
 from pymc_mixtures.spec import Spec
+from pymc_mixtures.study import COUNT, GROUP
 from pymc_mixtures.symbolic import INTERPRETED
 
-OBS = "obs"
+OBS, GROUP_DIM = "obs", "group"
 DATA, SEEN, GIVEN = "y_data", "y_seen", "y_given"
 
 
@@ -31,6 +32,13 @@ def data_dims(layout: Layout) -> dict[str, tuple[str, ...]]:
     """Return the dimensions of ``y`` and of the containers that `data_arrays` fills."""
     rows = (OBS, FEATURE) if layout.n_responses > 1 else (OBS,)
     return {"y": rows, DATA: rows, SEEN: rows, GIVEN: (OBS, "given")}
+
+
+def indicator_dims(layout: Layout) -> tuple[str, ...]:
+    """Return the dimensions of ``z``, which for counted rows says how many each component takes."""
+    if GROUP in layout.columns:
+        return (GROUP_DIM,)
+    return (OBS, COMPONENT) if COUNT in layout.columns else (OBS,)
 
 
 def responses(layout: Layout, values: Array) -> Array:
@@ -101,8 +109,17 @@ def provenance_of(model: pm.Model) -> Provenance:
     if not np.array_equal(values, spec.observations.values, equal_nan=True):
         if values.shape[1] != len(columns):
             raise DataError(f"The model's data have {values.shape[1]} columns, not {len(columns)}.")
-        frame = pd.DataFrame(values, columns=pd.Index(columns, tupleize_cols=False))
-        rows = Observations(as_numbers(frame), columns, frame.index, labelled=False)
+        layout, before = spec.layout, spec.observations
+        if not np.array_equal(
+            layout.reserved(values, GROUP), layout.reserved(before.values, GROUP)
+        ):
+            raise DataError("set_data cannot change the groups. Build a new model.")
+        as_numbers(
+            pd.DataFrame(
+                values[:, : layout.n_responses], columns=[*map(str, columns[: layout.n_responses])]
+            )
+        )
+        rows = Observations(values, columns, pd.RangeIndex(len(values)), False, before.groups)
         check_fittable(check_rows(rows, spec.layout), spec.layout)
         spec = replace(spec, observations=rows)
     return Provenance(spec, unchanged)

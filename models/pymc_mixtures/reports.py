@@ -28,7 +28,7 @@ class Report(NamedTuple):
 
 
 def _derive(derived: Derived, needs: list[Variable], values: Values, _: ModuleType) -> Any:
-    shared = all(v.shared for v in needs)
+    shared = all(v.shared for v in needs) and not derived.replaces_needs
     return derived.formula(
         *(values[v.name] if shared else v.by_component(values[v.name]) for v in needs)
     )
@@ -38,8 +38,15 @@ def _derived(layout: Layout, part: Part) -> Iterator[Report]:
     own = layout.variables_of(part)
     for derived in part.family.derived:
         needs = [own[name] for name in derived.needs]
-        dims = layout.dims_of(part, derived.dims, shared=all(v.shared for v in needs))
-        yield Report(layout.name_of(part, derived.name), dims, partial(_derive, derived, needs))
+        dims = layout.dims_of(
+            part, derived.dims, shared=all(v.shared for v in needs) and not derived.replaces_needs
+        )
+        yield Report(
+            layout.name_of(part, derived.name),
+            dims,
+            partial(_derive, derived, needs),
+            tuple(v.name for v in needs if derived.replaces_needs),
+        )
 
 
 def _across_components(sources: list[Variable], values: Values, xp: ModuleType) -> Any:

@@ -10,8 +10,11 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc_mixtures.graph import part_distribution
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Layout
+from pymc_mixtures.provenance import responses
 from pymc_mixtures.structure import whole_number
+from pymc_mixtures.study import COUNT, GROUP
 from pymc_mixtures.symbolic import INTERPRETED
+from pymc_mixtures.units import Units
 
 type Seed = int | np.random.Generator | None
 
@@ -33,6 +36,8 @@ def _presented(layout: Layout, values: Array, labelled: bool) -> Any:
     counts = {c for part in layout.parts for c in part.columns if part.family.discrete}
     columns = {}
     for i, name in enumerate(layout.columns):
+        if str(name).startswith(":"):
+            continue
         column = values[:, i].astype(np.int64) if i in counts else values[:, i]
         levels = layout.levels.get(name)
         columns[name] = column if levels is None else pd.Categorical.from_codes(column, levels)
@@ -40,6 +45,39 @@ def _presented(layout: Layout, values: Array, labelled: bool) -> Any:
         return np.asarray(columns[layout.columns[0]])
     frame = pd.DataFrame(columns)
     return frame if labelled or layout.levels else frame.to_numpy()
+
+
+def _draw(
+    layout: Layout,
+    parameters: dict[str, Array],
+    values: Array,
+    draw: Array,
+    given: bool,
+    rng: np.random.Generator,
+) -> Array:
+    """Write responses into ``values``, each row under its ``draw``, and return the rows' components."""
+    of_weights = {
+        v.name: parameters[v.name][draw] for v in layout.variables_of(layout.terms[0]).values()
+    }
+    cumulative, units = (
+        np.cumsum(layout.weights_of(of_weights, values), axis=1),
+        Units(layout, values),
+    )
+    z = (cumulative[:, :-1] <= rng.random((units.n, 1))[units.of_row] * cumulative[:, -1:]).sum(
+        axis=1
+    )
+    for part in layout.parts:
+        if not (rows := np.flatnonzero(np.isin(z, part.components))).size:
+            continue
+        which = draw[rows], np.searchsorted(part.components, z[rows])
+        theta = {
+            v.name: parameters[v.name][draw[rows]] if v.shared else parameters[v.name]
+            for v in layout.variables_of(part).values()
+        }
+        dist = part_distribution(layout, part, theta, which, values[rows] if given else None)
+        drawn = pm.draw(change_dist_size(dist, rows.shape), random_seed=rng, mode=INTERPRETED)
+        values[np.ix_(rows, part.own_columns)] = drawn.reshape(rows.size, -1)
+    return z
 
 
 def simulate(
@@ -51,27 +89,33 @@ def simulate(
     like: Array | None,
     labelled: bool,
 ) -> Simulation:
-    """Draw ``size`` rows, each under a random one of the ``parameters[name][draw]``.
+    """Draw ``size`` rows, each row or group under a random one of the ``parameters[name][draw]``.
 
-    What families take as given, such as trials, comes from the rows of ``like``: in order if it
-    has ``size`` rows, and else at random.
+    What the mixture takes as given, such as trials and predictors, comes from the rows of
+    ``like``: in order if it has ``size`` uncounted rows, and else at random and without groups.
     """
     size, rng = whole_number(size, "size", least=1), generator(seed)
-    draw = rng.integers(len(parameters[WEIGHTS]), size=size)
-    cumulative = np.cumsum(parameters[WEIGHTS], axis=1)[draw]
-    z = (cumulative[:, :-1] <= rng.random((size, 1)) * cumulative[:, -1:]).sum(axis=1)
-    if like is not None and len(like) != size:
-        like = like[rng.integers(len(like), size=size)]
     values = np.zeros((size, len(layout.columns))) if like is None else like.copy()
-    for part in layout.parts:
-        if not (rows := np.flatnonzero(np.isin(z, part.components))).size:
-            continue
-        which = draw[rows], np.searchsorted(part.components, z[rows])
-        theta = {
-            v.name: parameters[v.name][draw[rows]] if v.shared else parameters[v.name]
-            for v in layout.variables_of(part).values()
-        }
-        dist = part_distribution(layout, part, theta, which, None if like is None else like[rows])
-        drawn = pm.draw(change_dist_size(dist, rows.shape), random_seed=rng, mode=INTERPRETED)
-        values[np.ix_(rows, part.own_columns)] = drawn.reshape(rows.size, -1)
+    counts = layout.reserved(values, COUNT)
+    if len(values) != size or counts is not None:
+        values = rng.choice(values, size, p=None if counts is None else counts / counts.sum())
+        if GROUP in layout.columns:
+            layout.reserved(values, GROUP)[:] = np.arange(size)
+    units = Units(layout, values)
+    draw = rng.integers(len(parameters[WEIGHTS]), size=units.n)[units.of_row]
+    z = _draw(layout, parameters, values, draw, like is not None, rng)
     return Simulation(_presented(layout, values, labelled), z)
+
+
+def replicate(
+    layout: Layout, parameters: dict[str, Array], like: Array, draws: int, seed: Seed
+) -> Array:
+    """Draw responses for the rows of ``like``, each time under one draw of the parameters."""
+    draws, rng, n = whole_number(draws, "draws", least=1), generator(seed), len(like)
+    values = np.tile(like, (draws, 1))
+    if (groups := layout.reserved(values, GROUP)) is not None:
+        groups += np.repeat(np.arange(draws), n) * (groups.max() + 1)
+    draw = np.repeat(np.resize(rng.permutation(len(parameters[WEIGHTS])), draws), n)
+    _draw(layout, parameters, values, draw, True, rng)
+    found = responses(layout, values)
+    return found.reshape(draws, n, *found.shape[1:])

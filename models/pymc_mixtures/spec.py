@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pytensor.tensor import TensorVariable
 
+from pymc_mixtures.coefficient_priors import coefficient_priors
+from pymc_mixtures.families.weights import SLOPES
 from pymc_mixtures.intake import training_data
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Layout, Part, Variable
@@ -15,7 +17,10 @@ from pymc_mixtures.observations import Observations
 from pymc_mixtures.priors import Prior
 from pymc_mixtures.priors.checks import checked_prior
 from pymc_mixtures.structure import Families
+from pymc_mixtures.study import Roles
+from pymc_mixtures.study_layout import columns_of_term
 from pymc_mixtures.symmetry import symmetry_classes
+from pymc_mixtures.units import Units
 
 type Form = Literal["marginal", "latent"]
 type Priors = Mapping[str, TensorVariable] | str | None
@@ -90,7 +95,9 @@ def _located(layout: Layout) -> list[tuple[Variable, float]]:
 
 
 def _orderings(ordered: bool | str, layout: Layout) -> dict[str, Ordering]:
-    if isinstance(ordered, bool | np.bool_):
+    if ordered and layout.study.classes:
+        raise ValueError("ordered cannot be used with labels, which name the components already.")
+    if isinstance(ordered, bool | np.bool_) or columns_of_term(layout.study, ordered):
         meant = _located(layout) if ordered else []
     else:
         meant = layout.find(ordered, "ordered")
@@ -101,7 +108,7 @@ def _orderings(ordered: bool | str, layout: Layout) -> dict[str, Ordering]:
             raise ValueError(
                 f"Components cannot be ordered by {variable.name!r}, since they share it."
             )
-        if variable.support.ndim > 1:
+        if variable.support.ndim > 1 or variable.name == SLOPES:
             raise ValueError(f"Components cannot be ordered by {variable.name!r}, a matrix.")
         kinds = layout.kinds[variable.components]
         step = -1 if variable.name == WEIGHTS or power < 0 else 1
@@ -126,8 +133,9 @@ def _named(priors: Mapping[str, Any], part: Part, layout: Layout) -> dict[str, P
 def default_priors(layout: Layout, observations: Observations) -> dict[str, Prior]:
     """Return the default prior of every variable."""
     priors: dict[str, Prior] = {}
+    values = Units(layout, observations.values).repeated_rows()
     for part in layout.terms:
-        priors |= _named(part.family.default_priors(part.usable(observations.values)), part, layout)
+        priors |= _named(part.family.default_priors(part.usable(values)), part, layout)
     if missing := layout.variables.keys() - priors.keys():
         raise TypeError(f"The family's default_priors gives no prior for {min(missing)!r}.")
     return priors
@@ -136,7 +144,9 @@ def default_priors(layout: Layout, observations: Observations) -> dict[str, Prio
 def _preset(name: str, layout: Layout, observations: Observations) -> dict[str, Prior]:
     priors: dict[str, Prior] = {}
     for part in layout.parts:
-        preset = part.family.preset_priors(name, part.usable(observations.values))
+        preset = part.family.preset_priors(
+            name, part.usable(Units(layout, observations.values).repeated_rows())
+        )
         priors |= _named(preset or {}, part, layout)
     if not priors:
         family = layout.parts[0].family.name
@@ -144,8 +154,10 @@ def _preset(name: str, layout: Layout, observations: Observations) -> dict[str, 
     return priors
 
 
-def _given_priors(given: Mapping[str, Any], layout: Layout) -> dict[str, Prior]:
-    chosen: dict[str, Prior] = {}
+def _given_priors(
+    given: Mapping[str, Any], layout: Layout, defaults: dict[str, Prior]
+) -> dict[str, Prior]:
+    chosen, given = coefficient_priors(given, layout, defaults)
     for name, dist in given.items():
         for variable, power in layout.find(name, "priors"):
             if variable.name in chosen:
@@ -165,13 +177,16 @@ def build_spec(
     ordered: bool | str,
     priors: Priors,
     shared: Iterable[str] | None,
+    roles: Roles,
 ) -> Spec:
     """Check a factory's arguments. Nothing is compiled here."""
     if not isinstance(priors, Mapping | str | None):
         raise ValueError(f"priors must be a dict or the name of a preset; got {priors!r}.")
     shared = [shared] if isinstance(shared, str) else list(shared or [])
     given = priors if isinstance(priors, Mapping) else {}
-    layout, observations = training_data(data, k, family, [*given, *shared, str(ordered)], shared)
-    chosen = _preset(priors, layout, observations) if isinstance(priors, str) else {}
-    chosen = default_priors(layout, observations) | chosen | _given_priors(given, layout)
+    names = [*given, *shared, str(ordered)]
+    layout, observations = training_data(data, k, family, names, shared, ordered, roles)
+    chosen = default_priors(layout, observations)
+    chosen |= _preset(priors, layout, observations) if isinstance(priors, str) else {}
+    chosen |= _given_priors(given, layout, chosen)
     return Spec(form, observations, layout, chosen, _orderings(ordered, layout))

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 from pymc_mixtures.errors import DataError
 from pymc_mixtures.families import Family
 from pymc_mixtures.families.base import MultivariateFamily
+from pymc_mixtures.families.regression import SHARED
 from pymc_mixtures.kernels.likelihood import MAX_COMPONENTS
-from pymc_mixtures.layout import WEIGHTS, Layout, Part
+from pymc_mixtures.layout import Layout, Part
 from pymc_mixtures.observations import listing
+from pymc_mixtures.study import Study
+from pymc_mixtures.study_layout import NO_CHOICES, TermChoices, columns_of_term, wrapped
 
 type OneFamily = str | Family
 type Families = OneFamily | Sequence[OneFamily] | Mapping[Any, OneFamily] | None
@@ -166,28 +169,47 @@ def build_layout(
     complete: Callable[[Assignment], Family],
     names: Collection[str],
     shared: Collection[str] = (),
+    study: Study | None = None,
+    choices: TermChoices = NO_CHOICES,
 ) -> Layout:
     """Finish a layout. ``complete`` settles a family's open options; ``names`` are in use."""
-    responses = dict.fromkeys(column for each in assignments for column in each.columns)
-    given = dict.fromkeys(column for each in assignments for column in each.family.given_columns)
-    columns, parts = [*responses, *given], []
+    study = study or Study()
+    families = []
     for each in assignments:
         family = complete(
             each._replace(family=each.family.parameterised_by(_names_for(each, names)))
         )
         if isinstance(family, MultivariateFamily) and family.d < 2:
             raise DataError(f"The {family.name} family needs at least two columns.")
-        positions = tuple(map(columns.index, [*each.columns, *family.given_columns]))
-        parts.append(Part(family, positions, each.components, each.label))
-    return _sharing(Layout(int(k), tuple(parts), tuple(columns)), shared)
+        families.append(wrapped(family, study, choices))
+    responses = dict.fromkeys(column for each in assignments for column in each.columns)
+    given = dict.fromkeys(column for family in families for column in family.given_columns)
+    columns = [*responses, *given, *study.unit_columns]
+    parts = tuple(
+        Part(
+            family,
+            tuple(map(columns.index, [*each.columns, *family.given_columns])),
+            each.components,
+            each.label,
+        )
+        for family, each in zip(families, assignments, strict=True)
+    )
+    shared = [name for name in shared if not columns_of_term(study, name)] + [SHARED] * bool(
+        choices.common
+    )
+    return _sharing(Layout(int(k), parts, tuple(columns), study=study), shared)
 
 
 def _sharing(layout: Layout, shared: Collection[str]) -> Layout:
     names = dict.fromkeys(v.name for name in shared for v, _ in layout.find(name, "shared"))
-    if WEIGHTS in names:
-        raise ValueError("shared cannot name 'w': each component has its own weight.")
+    if of_weights := [name for name in names if layout.variables[name].spans_components]:
+        raise ValueError(
+            f"shared cannot name {of_weights[0]!r}: each component has its own weight."
+        )
     for kind in set(layout.kinds.tolist()):
-        own = [v for v in layout.variables.values() if kind in v.components and v.name != WEIGHTS]
+        own = [
+            v for v in layout.variables.values() if kind in v.components and not v.spans_components
+        ]
         if (layout.kinds == kind).sum() > 1 and all(v.name in names for v in own):
             family = next(part.family for part in layout.parts if kind in part.components)
             raise ValueError(

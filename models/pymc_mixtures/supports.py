@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from pymc_mixtures.kernels import transforms
 from pymc_mixtures.kernels.jit import Array, Kernel
@@ -88,6 +89,49 @@ class Circle(Interval):
         return direction + self.wrap(draws - direction)
 
 
+@dataclass(frozen=True)
+class Whitened(Interval):
+    """Regression coefficients, stored as those of an orthonormal design.
+
+    The stored numbers are then nearly uncorrelated, however the predictors are scaled or shifted.
+    """
+
+    from_stored: tuple[tuple[float, ...], ...] = ()
+
+    @classmethod
+    def for_design(cls, design: Array, key: int) -> "Whitened":
+        """Whiten so that the first stored number is a positive multiple of coefficient ``key``."""
+        order = [*(i for i in range(design.shape[1]) if i != key), key]
+        triangle = np.linalg.qr(design[:, order] / np.sqrt(len(design)), mode="r")
+        inverse = solve_triangular(
+            triangle * np.sign(np.diag(triangle))[:, None], np.eye(len(order))
+        )
+        matrix = inverse[np.argsort(order), ::-1]
+        return cls(-np.inf, np.inf, "finite", from_stored=tuple(map(tuple, matrix.tolist())))
+
+    def pack(self, values: Array) -> Array:
+        return values @ np.linalg.inv(self.from_stored).T
+
+    def unpack(self, stored: Array) -> Array:
+        return stored @ np.array(self.from_stored).T
+
+
+class ZeroSum(Support):
+    """Numbers that sum to zero over the components."""
+
+    description = "numbers that sum to zero over the components"
+
+    @property
+    def kernels(self) -> tuple[Kernel, Kernel]:
+        return transforms.constrain_zero_sum, transforms.unconstrain_zero_sum
+
+    def contains(self, values: Array) -> bool:
+        return bool((np.abs(values.sum(axis=0)) <= 1e-6 * np.abs(values).sum(axis=0)).all())
+
+    def free_size(self, size: int) -> int:
+        return size - 1
+
+
 class Simplex(Support):
     """Probabilities that sum to one, stored as logarithms."""
 
@@ -167,3 +211,4 @@ PROBABILITY = Interval(0.0, 1.0, "between 0 and 1", closed=True)
 CIRCLE = Circle(-np.pi, np.pi, "angles from -pi to pi", closed=True)
 SIMPLEX = Simplex()
 COVARIANCE = Covariance()
+ZERO_SUM = ZeroSum()

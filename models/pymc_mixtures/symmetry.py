@@ -49,7 +49,7 @@ def permute_all(
                 shape = [*order.shape[:-1], *[1] * (value.ndim - leading)]
                 shape[axis] = value.shape[axis]
                 moved[name] = np.take_along_axis(moved[name], within[dim].reshape(shape), axis)
-    if "z" in values:
+    if "z" in values and not component_dims.keys() & {*dims.get("z", ())}:
         labels = np.argsort(order, axis=-1).astype(values["z"].dtype)
         moved["z"] = np.take_along_axis(labels, values["z"], axis=-1)
     return moved

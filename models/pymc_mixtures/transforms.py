@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions import transforms
+from scipy.linalg import helmert
 
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Variable
 from pymc_mixtures.ordering import log_arrangements
-from pymc_mixtures.supports import Circle, Covariance, Simplex
+from pymc_mixtures.supports import Circle, Covariance, Simplex, ZeroSum
 
 
 class OrderedWeights(transforms.Transform):
@@ -59,24 +60,43 @@ class FirstAgainstRest(transforms.Transform):
         return self._logs(value).sum(axis=-1)
 
 
-class FirstColumn(transforms.Transform):
-    """Apply a transform of vectors to a matrix's first column."""
+class OneColumn(transforms.Transform):
+    """Apply a transform of vectors to one column of a matrix."""
 
     name = "ordered"
     ndim_supp = 2
 
-    def __init__(self, inner: transforms.Transform) -> None:
-        self.inner = inner
+    def __init__(self, inner: transforms.Transform, key: int) -> None:
+        self.inner, self.key = inner, key
 
     def forward(self, value: Any, *inputs: Any) -> Any:
         value = pt.as_tensor(value)
-        return value[..., 0].set(self.inner.forward(value[..., 0]))
+        return value[..., self.key].set(self.inner.forward(value[..., self.key]))
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        return value[..., 0].set(self.inner.backward(value[..., 0]))
+        return value[..., self.key].set(self.inner.backward(value[..., self.key]))
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return self.inner.log_jac_det(value[..., 0])
+        return self.inner.log_jac_det(value[..., self.key])
+
+
+class ZeroSumColumns(transforms.Transform):
+    """Coordinates in an orthonormal basis of the vectors that sum to zero."""
+
+    name = "zerosum"
+    ndim_supp = 2
+
+    def __init__(self, k: int) -> None:
+        self.basis = helmert(k)
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return pt.as_tensor(self.basis) @ value
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.as_tensor(self.basis.T) @ value
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.zeros(value.shape[:-2])
 
 
 def _bounded(lower: Array, upper: Array) -> transforms.Transform | None:
@@ -97,6 +117,8 @@ def plain_transform(variable: Variable, lower: Array, upper: Array) -> transform
     support = variable.support
     if isinstance(support, Simplex):
         return transforms.simplex
+    if isinstance(support, ZeroSum):
+        return ZeroSumColumns(variable.shape[0])
     if isinstance(support, Covariance):
         return transforms.CholeskyCovTransform(variable.shape[-1])
     if isinstance(support, Circle) and support.is_whole(lower, upper):
@@ -125,5 +147,5 @@ def ordered_transform(
     if len(variable.shape) == 1 and (inner is None or inner is transforms.log):
         return transforms.Ordered(positive=inner is not None, ascending=ascending)
     order = transforms.Ordered(ascending=ascending)
-    order = order if len(variable.shape) == 1 else FirstColumn(order)
+    order = order if len(variable.shape) == 1 else OneColumn(order, variable.parameter.key)
     return order if inner is None else transforms.Chain([inner, order])

@@ -50,6 +50,22 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_study_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("predictors, and how the data were collected")
+    group.add_argument("--formula", help='a regression in each component, as "y ~ x"')
+    group.add_argument("--weights-formula", metavar="FORMULA", help='covariates, as "~ age + sex"')
+    for option, meaning in [
+        ("--groups", "rows with one value here share a membership"),
+        ("--labels", "known classes; empty where unknown"),
+        ("--counts", "how many times each row occurred"),
+        ("--errors", "each row's measurement error, as a standard deviation"),
+    ]:
+        group.add_argument(option, metavar="COLUMN", help=meaning)
+    group.add_argument(
+        "--censored", nargs=2, metavar=("LOWER", "UPPER"), help="columns that bound each true value"
+    )
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pymc-mixtures", description="Bayesian finite mixture models."
@@ -91,6 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder under results/")
     fit.add_argument("--overwrite", action="store_true", help="replace results in --out")
     fit.add_argument("--quiet", action="store_true", help="show no progress bar")
+    _add_study_options(fit)
     _add_file_options(fit)
     return parser
 

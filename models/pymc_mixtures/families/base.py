@@ -41,6 +41,8 @@ class Parameter:
         The dimensions of one component's value.
     ceiling : float, optional
         Where maximum likelihood stops, for a parameter whose maximum can be infinite.
+    key : int, optional
+        The entry of a vector by which components are ordered.
     """
 
     name: str
@@ -48,6 +50,7 @@ class Parameter:
     powers: Mapping[str, float] = field(default_factory=dict)
     dims: tuple[str, ...] = ()
     ceiling: float = np.inf
+    key: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,23 @@ class Derived:
     needs: tuple[str, ...]
     formula: Callable[..., Any]
     dims: tuple[str, ...] = ()
+    replaces_needs: bool = False
+
+
+@dataclass(frozen=True)
+class Link:
+    """How a family takes predictors: ``parameter`` is the inverse link of the linear predictor.
+
+    ``working(family, values)`` puts responses roughly on the link's scale, and ``log_density``
+    is a kernel on the blocks that `pymc_mixtures.families.linear_kernels` describes.
+    """
+
+    parameter: str
+    name: str
+    working: Callable[[Any, Array], Array]
+    log_density: Kernel
+    work: float
+    normal_errors: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +110,9 @@ class Family(ABC):
     discrete: ClassVar[bool] = False
     multivariate: ClassVar[bool] = False
     requirement: ClassVar[str] = "numbers"
+    link: ClassVar[Link | None] = None
+    # Whether its densities can be held against the data's resolution to detect a collapse.
+    density_is_comparable: ClassVar[bool] = True
     by_name: ClassVar[dict[str, type["Family"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -160,6 +183,21 @@ class Family(ABC):
         return None
 
     @property
+    def n_coefficients(self) -> int:
+        """The number of regression coefficients in a component."""
+        return 0
+
+    @property
+    def unwrapped(self) -> "Family":
+        """The family as the user gave it, before any predictors, errors or censoring."""
+        return self
+
+    def coords(self, dim: str) -> list[Any]:
+        """Return the labels along one of its parameters' dimensions, other than its columns."""
+        levels = list(self.level_names or ())
+        return levels if {type(level) for level in levels} <= {int, float} else [*map(str, levels)]
+
+    @property
     def given_columns(self) -> tuple[Hashable, ...]:
         """Columns that it reads but does not describe; in ``values`` they follow its own."""
         return ()
@@ -199,7 +237,7 @@ class Family(ABC):
     def guess(self, values: Array, shares: Array) -> dict[str, Any]:
         """Return rough parameters ``[..., component]`` for weights ``shares[..., row]``.
 
-        Only parameters without a maximiser need them.
+        Parameters that it leaves out start at one.
         """
         if len(self.kernels.maximisers) == len(self.parameters):
             return {}
@@ -217,6 +255,14 @@ class Family(ABC):
     def widths(self, **params: Array) -> Array | None:
         """Return roughly each component's standard deviation in each column, if it can shrink."""
         return None
+
+    def position(self, **params: Array) -> Array | None:
+        """Return what to list components by, if not by the ``location`` parameter."""
+        return None
+
+    def mean(self, **params: Any) -> Any:
+        """Return the mean, for parameters and `given` values that broadcast."""
+        return self.moments(**params)[0]
 
     def moments(self, **params: Array) -> tuple[Any, Any, Any, Any]:
         """Return the mean, variance, skewness and excess kurtosis."""
@@ -251,19 +297,24 @@ class MultivariateFamily(Family):
 
 @cache
 def _translated(family: Family) -> Kernels:
-    y, theta = pt.dvector(), pt.dvector()
-    dist = family.distribution(**{p.name: theta[i] for i, p in enumerate(family.parameters)})
-    if dist.ndim or family.discrete == (dist.type.numpy_dtype.kind == "f"):
+    block, theta = pt.dmatrix(), pt.dvector()
+    params, at = {}, 0
+    for parameter in family.parameters:
+        size = len(family.coords(parameter.dims[0])) if parameter.dims else 1
+        stored = theta[at : at + size] if parameter.dims else theta[at]
+        params[parameter.name], at = parameter.support.unpack(stored), at + size
+    dist = family.distribution(**params, **family.given(block.T))
+    if dist.owner.op.ndim_supp or family.discrete == (dist.type.numpy_dtype.kind == "f"):
         raise TypeError(
             f"The {family.name} family's distribution must describe one number, and the family "
             "must set discrete = True exactly when that is a whole number."
         )
-    log_densities = pm.logp(dist, y.astype(dist.dtype))
-    on_rows = pm.compile([y, theta], log_densities, mode="NUMBA").vm.jit_fn
+    log_densities = pm.logp(dist, block[0].astype(dist.dtype))
+    on_rows = pm.compile([block, theta], log_densities, mode="NUMBA").vm.jit_fn
 
     def log_density(block: Array, params: Array, out: Array) -> None:
         for j in range(params.shape[0]):
-            (result,) = on_rows(block[0], params[j])
+            (result,) = on_rows(block, params[j])
             for i in range(result.size):
                 out[j, i] += result[i]
 

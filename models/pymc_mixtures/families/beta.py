@@ -125,6 +125,10 @@ class Beta(Family):
         nu = np.maximum(mu * (1 - mu) / variance - 1, 0.1)
         return {"mu": mu, "nu": nu, "alpha": mu * nu, "beta": (1 - mu) * nu}
 
+    def position(self, **params: Array) -> Array:
+        alpha, beta = self._shapes(params)
+        return alpha / (alpha + beta)
+
     def widths(self, **params: Array) -> Array:
         return stats.beta.std(*self._shapes(params))
 

@@ -13,11 +13,13 @@ from scipy import special, stats
 from pymc_mixtures.families.base import (
     Family,
     Kernels,
+    Link,
     Parameter,
     Priors,
 )
-from pymc_mixtures.families.scales import whole_numbers
-from pymc_mixtures.kernels import priors
+from pymc_mixtures.families.linear_kernels import linear_predictor
+from pymc_mixtures.families.scales import weighted_moments, whole_numbers
+from pymc_mixtures.kernels import priors, vectorised
 from pymc_mixtures.kernels.interfaces import (
     accumulate_kernel,
     log_density_kernel,
@@ -30,6 +32,7 @@ from pymc_mixtures.kernels.jit import (
     assign,
     inlined,
     pooled,
+    scratch,
 )
 from pymc_mixtures.kernels.vectorised import count_times, dot
 from pymc_mixtures.priors import CompiledPrior, GivenPrior
@@ -42,16 +45,34 @@ TRIALS = "trials"
 _EDGE = 1e-15
 
 
+@inlined
+def _log_mass(block: Array, i: int, log_p: float, log_q: float) -> float:
+    outcomes = count_times(block[SUCCESSES, i], log_p) + count_times(block[FAILURES, i], log_q)
+    return block[LOG_WAYS, i] + outcomes
+
+
 @log_density_kernel
 def log_density(block: Array, params: Array, out: Array) -> None:
     for j in range(params.shape[0]):
         log_p, log_q = math.log(params[j, 0]), math.log1p(-params[j, 0])
         for i in range(block.shape[1]):
-            out[j, i] += (
-                block[LOG_WAYS, i]
-                + count_times(block[SUCCESSES, i], log_p)
-                + count_times(block[FAILURES, i], log_q)
+            out[j, i] += _log_mass(block, i, log_p, log_q)
+
+
+@log_density_kernel
+def regression_log_density(block: Array, params: Array, out: Array) -> None:
+    eta = scratch(1, block.shape[1])[0]
+    for j in range(params.shape[0]):
+        linear_predictor(block, 3, params[j], eta)
+        for i in range(eta.size):
+            softening = vectorised.log1p(vectorised.exp(-abs(eta[i])))
+            out[j, i] += _log_mass(
+                block, i, min(eta[i], 0.0) - softening, min(-eta[i], 0.0) - softening
             )
+
+
+def _empirical_logit(family: Family, values: Array) -> Array:
+    return special.logit(family.features(values)[:, 0])
 
 
 @accumulate_kernel
@@ -98,6 +119,7 @@ class Binomial(Family):
     discrete = True
     requirement = "counts no larger than their trials"
     kernels = Kernels(log_density, accumulate, 2, {"p": maximise_p})
+    link = Link("p", "logit", _empirical_logit, regression_log_density, 2.8)
 
     def __post_init__(self) -> None:
         number = isinstance(self.trials, int | np.integer) and self.trials > 0
@@ -123,7 +145,9 @@ class Binomial(Family):
         return self.given(values)["n"] if self.given_columns else np.full(len(values), self.trials)
 
     def distribution(self, **params: Any) -> TensorVariable:
-        return pm.Binomial.dist(params.get("n", self.trials), params["p"])
+        return pm.Binomial.dist(
+            pm.math.as_tensor(params.get("n", self.trials)).astype("int64"), params["p"]
+        )
 
     def default_priors(self, values: Array) -> Priors:
         return {"p": GivenPrior.of(pm.Beta, 1, 1)}
@@ -140,6 +164,12 @@ class Binomial(Family):
 
     def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
         return draw_p if prior.density is priors.beta else None
+
+    def guess(self, values: Array, shares: Array) -> dict[str, Any]:
+        return {"p": weighted_moments(self.features(values)[:, 0], shares)[0]}
+
+    def mean(self, **params: Any) -> Any:
+        return params.get("n", self.trials) * params["p"]
 
     def moments(self, **params: Array) -> tuple[Any, Any, Any, Any]:
         return stats.binom(self.trials, params["p"]).stats("mvsk")

@@ -17,7 +17,7 @@ from pymc_mixtures.families.base import (
     Priors,
 )
 from pymc_mixtures.families.poisson import COUNT, SUM, count_and_sum
-from pymc_mixtures.families.scales import Extent
+from pymc_mixtures.families.scales import Extent, weighted_mean
 from pymc_mixtures.kernels import priors
 from pymc_mixtures.kernels.interfaces import (
     log_density_kernel,
@@ -87,6 +87,9 @@ class Exponential(Family):
 
     def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
         return draw_lam if prior.is_gamma_on(1) else None
+
+    def guess(self, values: Array, shares: Array) -> dict[str, Any]:
+        return {"lam": 1 / weighted_mean(values[:, 0], shares)}
 
     def floors(self, resolutions: Array) -> dict[str, Any]:
         return {"lam": NARROWEST * resolutions[0]}

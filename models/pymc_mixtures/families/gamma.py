@@ -14,16 +14,20 @@ from pymc_mixtures.families.base import (
     Derived,
     Family,
     Kernels,
+    Link,
     Parameter,
     Priors,
 )
+from pymc_mixtures.families.linear_kernels import linear_predictor
 from pymc_mixtures.families.scales import Extent, weighted_moments
+from pymc_mixtures.kernels import vectorised
 from pymc_mixtures.kernels.interfaces import (
     log_density_kernel,
 )
 from pymc_mixtures.kernels.jit import (
     Array,
     inlined,
+    scratch,
 )
 from pymc_mixtures.priors import GivenPrior, LearnedScale
 from pymc_mixtures.supports import (
@@ -54,6 +58,19 @@ def log_density_by_rate(block: Array, params: Array, out: Array) -> None:
         _add_log_density(block, params[j, 1], params[j, 0], out[j])
 
 
+@log_density_kernel
+def regression_log_density(block: Array, params: Array, out: Array) -> None:
+    """y / mu has mean one."""
+    scaled, eta = scratch(2, block.shape[1]), scratch(1, block.shape[1])[0]
+    for j in range(params.shape[0]):
+        linear_predictor(block, 2, params[j], eta)
+        for i in range(eta.size):
+            scaled[0, i], scaled[1, i] = vectorised.exp(block[1, i] - eta[i]), block[1, i] - eta[i]
+            out[j, i] -= eta[i]
+        alpha = params[j, params.shape[1] - 1]
+        _add_log_density(scaled, alpha, alpha, out[j])
+
+
 @dataclass(frozen=True)
 class Gamma(Family):
     """Positive components with mean ``mu`` and shape ``alpha``; the rate ``beta`` is derived.
@@ -67,6 +84,7 @@ class Gamma(Family):
 
     name = "gamma"
     requirement = "positive numbers"
+    link = Link("mu", "log", lambda _, values: np.log(values[:, 0]), regression_log_density, 1.8)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -116,6 +134,12 @@ class Gamma(Family):
 
     def widths(self, **params: Array) -> Array:
         return np.sqrt(params["alpha"]) / self._rate(params)
+
+    def position(self, **params: Array) -> Array:
+        return self.mean(**params)
+
+    def mean(self, **params: Any) -> Any:
+        return params["alpha"] / self._rate(params)
 
     def moments(self, **params: Array) -> tuple[Any, Any, Any, Any]:
         return stats.gamma(params["alpha"], scale=1 / self._rate(params)).stats("mvsk")

@@ -14,6 +14,7 @@ from pymc_mixtures.families.base import (
     NARROWEST,
     Family,
     Kernels,
+    Link,
     Priors,
 )
 from pymc_mixtures.families.scales import Extent
@@ -25,16 +26,28 @@ from pymc_mixtures.kernels.jit import (
     Array,
     Kernel,
     assign,
+    inlined,
 )
 from pymc_mixtures.priors import CompiledPrior
+
+
+@inlined
+def _add_jacobian(block: Array, out: Array) -> None:
+    for j in range(out.shape[0]):
+        for i in range(block.shape[1]):
+            out[j, i] -= block[0, i]
 
 
 @log_density_kernel
 def log_density(block: Array, params: Array, out: Array) -> None:
     normal.add_log_density(block, params, out)
-    for j in range(params.shape[0]):
-        for i in range(block.shape[1]):
-            out[j, i] -= block[0, i]
+    _add_jacobian(block, out)
+
+
+@log_density_kernel
+def regression_log_density(block: Array, params: Array, out: Array) -> None:
+    normal.add_regression_log_density(block, params, out)
+    _add_jacobian(block, out)
 
 
 @maximise_kernel
@@ -59,6 +72,9 @@ class LogNormal(Family):
     parameters = (normal.MU, normal.SIGMA)
     location = "mu"
     requirement = "positive numbers"
+    link = Link(
+        "mu", "identity", normal.prepared_response, regression_log_density, 1.2, normal_errors=True
+    )
     kernels = Kernels(
         log_density,
         normal.accumulate,
@@ -84,11 +100,17 @@ class LogNormal(Family):
     def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
         return normal.conjugate_update(parameter, prior)
 
+    def guess(self, values: Array, shares: Array) -> dict[str, Any]:
+        return normal.Normal().guess(np.log(values), shares)
+
     def floors(self, resolutions: Array) -> dict[str, Any]:
         return {"sigma": NARROWEST * resolutions[0]}
 
     def widths(self, **params: Array) -> Array:
         return np.exp(params["mu"]) * params["sigma"]
+
+    def mean(self, **params: Any) -> Any:
+        return np.exp(params["mu"] + params["sigma"] ** 2 / 2)
 
     def moments(self, **params: Array) -> tuple[Any, Any, Any, Any]:
         return stats.lognorm(params["sigma"], scale=np.exp(params["mu"])).stats("mvsk")

@@ -120,7 +120,10 @@ class _Uncorrelated(MvNormal):
         sigma = LearnedScale.of_precision(-2.0, extent.span.max(), extent.resolution.min())
         return {**by_column, "sigma": sigma}
 
-    check, prepare, guess = Family.check, Family.prepare, Family.guess
+    check, prepare = Family.check, Family.prepare
+
+    def guess(self, values: Array, shares: Array) -> dict[str, Any]:
+        return {}
 
     def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
         return normal.conjugate_update(parameter, prior)

@@ -1,6 +1,5 @@
 """Negative binomial components, with mean mu and variance mu + mu^2 / alpha."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,16 +10,21 @@ from scipy import stats
 
 from pymc_mixtures.families.base import (
     Kernels,
+    Link,
     Parameter,
     Priors,
 )
-from pymc_mixtures.families.poisson import CountFamily
+from pymc_mixtures.families.linear_kernels import linear_predictor
+from pymc_mixtures.families.poisson import CountFamily, log_count
 from pymc_mixtures.families.scales import weighted_moments
+from pymc_mixtures.kernels import vectorised
 from pymc_mixtures.kernels.interfaces import (
     log_density_kernel,
 )
 from pymc_mixtures.kernels.jit import (
     Array,
+    inlined,
+    scratch,
 )
 from pymc_mixtures.kernels.special import log_rising
 from pymc_mixtures.priors import GivenPrior
@@ -29,15 +33,33 @@ from pymc_mixtures.supports import (
 )
 
 
+@inlined
+def _log_mass(block: Array, i: int, mu: float, alpha: float) -> float:
+    y = block[0, i]
+    ways = log_rising(alpha, y) - block[1, i]
+    return (
+        ways
+        - alpha * vectorised.log1p(mu / alpha)
+        - vectorised.count_times(y, vectorised.log1p(alpha / mu))
+    )
+
+
 @log_density_kernel
 def log_density(block: Array, params: Array, out: Array) -> None:
     for j in range(params.shape[0]):
         mu, alpha = params[j, 0], params[j, 1]
-        constant = -alpha * math.log1p(mu / alpha)
-        log_odds = -math.log1p(alpha / mu)
         for i in range(block.shape[1]):
-            y = block[0, i]
-            out[j, i] += constant + log_rising(alpha, y) - block[1, i] + y * log_odds
+            out[j, i] += _log_mass(block, i, mu, alpha)
+
+
+@log_density_kernel
+def regression_log_density(block: Array, params: Array, out: Array) -> None:
+    eta = scratch(1, block.shape[1])[0]
+    for j in range(params.shape[0]):
+        linear_predictor(block, 2, params[j], eta)
+        alpha = params[j, params.shape[1] - 1]
+        for i in range(eta.size):
+            out[j, i] += _log_mass(block, i, vectorised.exp(eta[i]), alpha)
 
 
 @dataclass(frozen=True)
@@ -50,6 +72,7 @@ class NegativeBinomial(CountFamily):
     name = "negative_binomial"
     parameters = (Parameter("mu", POSITIVE), Parameter("alpha", POSITIVE, ceiling=1e6))
     kernels = Kernels(log_density, work=5.0)
+    link = Link("mu", "log", log_count, regression_log_density, 8.0)
 
     def distribution(self, **params: Any) -> TensorVariable:
         return pm.NegativeBinomial.dist(**params)

@@ -12,8 +12,9 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from pymc_mixtures.families.base import NARROWEST, Family, Kernels, Parameter, Priors
-from pymc_mixtures.families.scales import Extent
+from pymc_mixtures.families.base import NARROWEST, Family, Kernels, Link, Parameter, Priors
+from pymc_mixtures.families.linear_kernels import residuals_of
+from pymc_mixtures.families.scales import Extent, weighted_moments
 from pymc_mixtures.kernels import priors
 from pymc_mixtures.kernels.interfaces import (
     accumulate_kernel,
@@ -21,7 +22,7 @@ from pymc_mixtures.kernels.interfaces import (
     maximise_kernel,
     update_kernel,
 )
-from pymc_mixtures.kernels.jit import Array, Kernel, assign, helper, inlined, summing
+from pymc_mixtures.kernels.jit import Array, Kernel, assign, helper, inlined, scratch, summing
 from pymc_mixtures.kernels.vectorised import LOG_2PI
 from pymc_mixtures.priors import CompiledPrior, GivenPrior, LearnedScale
 from pymc_mixtures.supports import POSITIVE, REAL
@@ -55,6 +56,25 @@ def add_log_density(block: Array, params: Array, out: Array) -> None:
 @log_density_kernel
 def log_density(block: Array, params: Array, out: Array) -> None:
     add_log_density(block, params, out)
+
+
+@helper
+def add_regression_log_density(block: Array, params: Array, out: Array) -> None:
+    residuals, centred = scratch(1, block.shape[1]), scratch(1, 2)
+    for j in range(params.shape[0]):
+        residuals_of(block, params[j], residuals[0])
+        centred[0, 0], centred[0, 1] = 0.0, params[j, params.shape[1] - 1]
+        add_log_density(residuals, centred, out[j : j + 1])
+
+
+@log_density_kernel
+def regression_log_density(block: Array, params: Array, out: Array) -> None:
+    add_regression_log_density(block, params, out)
+
+
+def prepared_response(family: Family, values: Array) -> Array:
+    """Return the first column that a family's kernels read."""
+    return family.prepare(values)[0]
 
 
 @inlined
@@ -191,6 +211,9 @@ class Normal(Family):
     parameters = (MU, SIGMA)
     location = "mu"
     kernels = kernels_for(1)
+    link = Link(
+        "mu", "identity", prepared_response, regression_log_density, 1.1, normal_errors=True
+    )
 
     def distribution(self, **params: Any) -> TensorVariable:
         return pm.Normal.dist(**params)
@@ -205,11 +228,18 @@ class Normal(Family):
     def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
         return conjugate_update(parameter, prior)
 
+    def guess(self, values: Array, shares: Array) -> dict[str, Any]:
+        mean, variance = weighted_moments(values[:, 0], shares)
+        return {"mu": mean, "sigma": np.sqrt(variance)}
+
     def floors(self, resolutions: Array) -> dict[str, Any]:
         return {"sigma": NARROWEST * resolutions[0]}
 
     def widths(self, **params: Array) -> Array:
         return params["sigma"]
+
+    def mean(self, **params: Any) -> Any:
+        return params["mu"]
 
     def moments(self, **params: Array) -> tuple[Any, Any, Any, Any]:
         return params["mu"], params["sigma"] ** 2, 0.0, 0.0

@@ -12,11 +12,13 @@ from scipy import special, stats
 from pymc_mixtures.families.base import (
     Family,
     Kernels,
+    Link,
     Parameter,
     Priors,
 )
-from pymc_mixtures.families.scales import whole_numbers
-from pymc_mixtures.kernels import priors
+from pymc_mixtures.families.linear_kernels import linear_predictor
+from pymc_mixtures.families.scales import weighted_moments, whole_numbers
+from pymc_mixtures.kernels import priors, vectorised
 from pymc_mixtures.kernels.interfaces import (
     accumulate_kernel,
     log_density_kernel,
@@ -27,7 +29,9 @@ from pymc_mixtures.kernels.jit import (
     Array,
     Kernel,
     assign,
+    inlined,
     pooled,
+    scratch,
 )
 from pymc_mixtures.kernels.vectorised import dot, total
 from pymc_mixtures.priors import CompiledPrior, LearnedScale
@@ -39,12 +43,31 @@ COUNT, SUM = range(2)
 _LEAST_MEAN = 1e-12
 
 
+@inlined
+def _log_mass(block: Array, i: int, mu: float, log_mu: float) -> float:
+    return block[0, i] * log_mu - mu - block[1, i]
+
+
 @log_density_kernel
 def log_density(block: Array, params: Array, out: Array) -> None:
     for j in range(params.shape[0]):
         mu, log_mu = params[j, 0], math.log(params[j, 0])
         for i in range(block.shape[1]):
-            out[j, i] += block[0, i] * log_mu - mu - block[1, i]
+            out[j, i] += _log_mass(block, i, mu, log_mu)
+
+
+@log_density_kernel
+def regression_log_density(block: Array, params: Array, out: Array) -> None:
+    eta = scratch(1, block.shape[1])[0]
+    for j in range(params.shape[0]):
+        linear_predictor(block, 2, params[j], eta)
+        for i in range(eta.size):
+            out[j, i] += _log_mass(block, i, vectorised.exp(eta[i]), eta[i])
+
+
+def log_count(_: Family, values: Array) -> Array:
+    """Return counts on the log scale."""
+    return np.log(values[:, 0] + 0.5)
 
 
 @accumulate_kernel
@@ -85,6 +108,12 @@ class CountFamily(Family):
     def prepare(self, values: Array) -> Array:
         return np.concatenate([values.T, special.gammaln(values.T + 1)])
 
+    def guess(self, values: Array, shares: Array) -> dict[str, Any]:
+        return {"mu": weighted_moments(values[:, 0], shares)[0] + 0.01}
+
+    def mean(self, **params: Any) -> Any:
+        return params["mu"]
+
 
 @dataclass(frozen=True)
 class Poisson(CountFamily):
@@ -97,6 +126,7 @@ class Poisson(CountFamily):
     name = "poisson"
     parameters = (Parameter("mu", POSITIVE, powers={"lam": 1}),)
     kernels = Kernels(log_density, count_and_sum, 2, {"mu": maximise_mu})
+    link = Link("mu", "log", log_count, regression_log_density, 1.5)
 
     def distribution(self, **params: Any) -> TensorVariable:
         return pm.Poisson.dist(**params)

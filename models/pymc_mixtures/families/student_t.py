@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy import stats
@@ -14,16 +13,20 @@ from pymc_mixtures.families.base import (
     NARROWEST,
     Family,
     Kernels,
+    Link,
     Parameter,
     Priors,
 )
-from pymc_mixtures.families.scales import Extent, weighted_moments
+from pymc_mixtures.families.linear_kernels import residuals_of
+from pymc_mixtures.families.scales import Extent
 from pymc_mixtures.kernels import vectorised
 from pymc_mixtures.kernels.interfaces import (
     log_density_kernel,
 )
 from pymc_mixtures.kernels.jit import (
     Array,
+    inlined,
+    scratch,
 )
 from pymc_mixtures.kernels.special import log_rising
 from pymc_mixtures.priors import GivenPrior
@@ -35,15 +38,27 @@ NU = Parameter("nu", POSITIVE, ceiling=1e5)
 FIRST_NU = 8.0
 
 
+@inlined
+def _add_log_density(y: Array, mu: float, sigma: float, nu: float, out: Array) -> None:
+    inverse_width, power = 1.0 / (sigma * math.sqrt(nu)), 0.5 * (nu + 1.0)
+    constant = log_rising(0.5 * nu, 0.5) + math.log(inverse_width / math.sqrt(math.pi))
+    for i in range(y.size):
+        scaled = (y[i] - mu) * inverse_width
+        out[i] += constant - power * vectorised.log1p(scaled * scaled)
+
+
 @log_density_kernel
 def log_density(block: Array, params: Array, out: Array) -> None:
     for j in range(params.shape[0]):
-        mu, sigma, nu = params[j, 0], params[j, 1], params[j, 2]
-        inverse_width, power = 1.0 / (sigma * math.sqrt(nu)), 0.5 * (nu + 1.0)
-        constant = log_rising(0.5 * nu, 0.5) + math.log(inverse_width / math.sqrt(math.pi))
-        for i in range(block.shape[1]):
-            scaled = (block[0, i] - mu) * inverse_width
-            out[j, i] += constant - power * vectorised.log1p(scaled * scaled)
+        _add_log_density(block[0], params[j, 0], params[j, 1], params[j, 2], out[j])
+
+
+@log_density_kernel
+def regression_log_density(block: Array, params: Array, out: Array) -> None:
+    residuals, q = scratch(1, block.shape[1])[0], params.shape[1] - 2
+    for j in range(params.shape[0]):
+        residuals_of(block, params[j], residuals)
+        _add_log_density(residuals, 0.0, params[j, q], params[j, q + 1], out[j])
 
 
 def nu_prior() -> GivenPrior:
@@ -62,6 +77,7 @@ class StudentT(Family):
     parameters = (normal.MU, normal.SIGMA, NU)
     location = "mu"
     kernels = Kernels(log_density, work=1.8)
+    link = Link("mu", "identity", normal.prepared_response, regression_log_density, 2.0)
 
     def distribution(self, **params: Any) -> TensorVariable:
         return pm.StudentT.dist(**params)
@@ -70,14 +86,16 @@ class StudentT(Family):
         return {**normal.richardson_green(Extent.of_column(values)), "nu": nu_prior()}
 
     def guess(self, values: Array, shares: Array) -> dict[str, Any]:
-        mean, variance = weighted_moments(values[:, 0], shares)
-        return {"mu": mean, "sigma": np.sqrt(variance), "nu": FIRST_NU}
+        return normal.Normal().guess(values, shares) | {"nu": FIRST_NU}
 
     def floors(self, resolutions: Array) -> dict[str, Any]:
         return {"sigma": NARROWEST * resolutions[0]}
 
     def widths(self, **params: Array) -> Array:
         return params["sigma"]
+
+    def mean(self, **params: Any) -> Any:
+        return params["mu"]
 
     def moments(self, **params: Array) -> tuple[Any, Any, Any, Any]:
         return stats.t(params["nu"], params["mu"], params["sigma"]).stats("mvsk")

@@ -54,7 +54,7 @@ def _step(target: Target, search: Search, state: Array, work: Workspace) -> tupl
     terms, rows = target.terms, target.rows
     fill(work.stats, 0.0)
     log_likelihood = 0.0
-    for block in range(rows.blocks.shape[0]):
+    for block in range(rows.counts.shape[0]):
         weigh(terms, rows, block, state, work.weighing)
         log_likelihood += block_log_likelihood(rows, block, work.weighing)
         share_out(rows.counts[block], work.weighing)

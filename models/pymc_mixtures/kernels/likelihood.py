@@ -15,6 +15,7 @@ from pymc_mixtures.kernels.jit import (
     Array,
     Record,
     aligned_empty,
+    copy_into,
     fill,
     helper,
     inlined,
@@ -24,6 +25,7 @@ from pymc_mixtures.kernels.jit import (
 
 MAX_COMPONENTS = 100
 # A term's mask column marks each row as one of these; only a seen row's values are meaningful.
+# Within a group, a row that is seen several times holds that number.
 SEEN, MISSING, IMPOSSIBLE = 1.0, 0.0, -1.0
 
 TERM = np.dtype(
@@ -35,6 +37,7 @@ TERM = np.dtype(
         ("components", np.int64, (MAX_COMPONENTS,)),  # the first k entries count
         ("direct", np.int64),  # whether they are consecutive and there is no mask
         ("mask", np.int64),  # a prepared column, or -1
+        ("owner", np.int64),  # the column that says which unit a row belongs to, or -1
         ("most_log_density", np.float64),  # a higher mean, in EM, is a collapse onto ties
         ("column", np.int64),  # the prepared columns that it reads
         ("n_columns", np.int64),
@@ -51,26 +54,33 @@ _VECTOR_WIDTH = 32
 LOWEST = float(np.finfo(float).min)
 
 
-class Rows(NamedTuple):
-    """Prepared data in blocks of equal size. Padding repeats the last row with count 0."""
+def block_size(n: int) -> int:
+    """Return the size of the fewest equal blocks that hold n rows."""
+    return -(-n // (-(-n // MAX_BLOCK) * _VECTOR_WIDTH)) * _VECTOR_WIDTH
 
-    blocks: Array  # [block, column, B]
+
+class Rows(NamedTuple):
+    """Prepared data in pages of equal size. Padding repeats a row with count 0.
+
+    The first pages are *blocks* of units, which are what has a membership. Where units are
+    groups, further pages hold their rows: those of block b are spans[b], ..., spans[b + 1] - 1.
+    """
+
+    pages: Array  # [page, column, B]
     counts: Array  # [block, B]
+    spans: Array  # [block + 1]
     repeated: bool  # whether any count is above one
 
     @classmethod
-    def from_columns(cls, columns: Array, counts: Array | None = None) -> "Rows":
-        """Split ``columns[C, n]`` into blocks."""
-        n_columns, n = columns.shape
-        n_blocks = -(-n // MAX_BLOCK)
-        size = -(-n // (n_blocks * _VECTOR_WIDTH)) * _VECTOR_WIDTH
-        padded = np.empty((n_columns, n_blocks * size))
-        padded[:, :n], padded[:, n:] = columns, columns[:, -1:]
-        padded_counts = aligned_empty((n_blocks * size,))
-        padded_counts[:n], padded_counts[n:] = 1.0 if counts is None else counts, 0.0
-        blocks = aligned_empty((n_blocks, n_columns, size))
-        blocks[:] = padded.reshape(n_columns, n_blocks, size).swapaxes(0, 1)
-        return cls(blocks, padded_counts.reshape(n_blocks, size), counts is not None)
+    def gather(
+        cls, columns: Array, source: Array, counts: Array, spans: Array, repeated: bool
+    ) -> "Rows":
+        """Fill pages with the rows ``source[page, B]`` of ``columns[C, n]``."""
+        pages = aligned_empty((len(source), len(columns), source.shape[1]))
+        pages[:] = columns[:, source].swapaxes(0, 1)
+        padded = aligned_empty((len(spans) - 1, source.shape[1]))
+        padded.flat[: counts.size], padded.flat[counts.size :] = counts, 0.0
+        return cls(pages, padded, spans, repeated)
 
 
 class Weighing(NamedTuple):
@@ -88,11 +98,20 @@ class Weighing(NamedTuple):
         return cls(memory[:k], memory[k], memory[k + 1], memory[k + 2 :])
 
 
+@inlined
+def pages_of(term: Record, rows: Rows, block: int) -> range:
+    """Return the pages on which a term finds the rows of a block's units."""
+    grouped = term.owner >= 0
+    return range(
+        rows.spans[block] if grouped else block, rows.spans[block + 1] if grouped else block + 1
+    )
+
+
 @viewing
-def columns_of(term: Record, rows: Rows, block: int) -> Array:
-    """View a term's columns of one block."""
-    _, n_columns, size = rows.blocks.shape
-    return matrix_at(rows.blocks, (block * n_columns + term.column) * size, term.n_columns, size)
+def columns_of(term: Record, rows: Rows, page: int) -> Array:
+    """View a term's columns of one page."""
+    _, n_columns, size = rows.pages.shape
+    return matrix_at(rows.pages, (page * n_columns + term.column) * size, term.n_columns, size)
 
 
 @viewing
@@ -112,33 +131,54 @@ def add_log_joint(
     """Add log w_j + log f_j(y_i) to ``out[K, B]``."""
     for t in range(terms.size):
         term = terms[t]
-        columns, params = columns_of(term, rows, block), _params_of(term, state)
-        if term.direct:
-            own = _rows_from(term.components[0], term.k, out)
-            call_log_density(term.log_density, (columns, params, own))
-            continue
-        own = _rows_from(0, term.k, spare)
-        fill(own, 0.0)
-        call_log_density(term.log_density, (columns, params, own))
-        mask, unmasked = rows.blocks[block, max(term.mask, 0)], term.mask < 0
-        for j in range(term.k):
-            joint = out[term.components[j]]
-            for i in range(joint.size):
-                otherwise = 0.0 if mask[i] == MISSING else -np.inf
-                joint[i] += own[j, i] if unmasked | (mask[i] == SEEN) else otherwise
+        for page in pages_of(term, rows, block):
+            own = (
+                _rows_from(term.components[0], term.k, out)
+                if term.direct
+                else _rows_from(0, term.k, spare)
+            )
+            if not term.direct:
+                fill(own, 0.0)
+            call_log_density(
+                term.log_density, (columns_of(term, rows, page), _params_of(term, state), own)
+            )
+            if not term.direct:
+                _scatter(term, rows.pages[page], own, out)
+
+
+@helper
+def _scatter(term: Record, page: Array, own: Array, out: Array) -> None:
+    """Add a term's log densities to those of its components and units, as its mask says."""
+    mask, unmasked, owner = page[max(term.mask, 0)], term.mask < 0, page[max(term.owner, 0)]
+    for j in range(term.k):
+        joint, values = out[term.components[j]], own[j]
+        for i in range(0 if unmasked else values.size):
+            otherwise = 0.0 if mask[i] == MISSING else -np.inf
+            values[i] = mask[i] * values[i] if mask[i] >= SEEN else otherwise
+        if term.owner < 0:
+            for i in range(values.size):
+                joint[i] += values[i]
+        else:
+            for i in range(values.size):
+                joint[np.uint64(owner[i])] += values[i]
 
 
 @viewing
-def shares_of(term: Record, rows: Rows, block: int, shares: Array, spare: Array) -> Array:
-    """Return the shares of a term's components, with none for the rows that it masks."""
+def shares_of(term: Record, rows: Rows, page: int, shares: Array, spare: Array) -> Array:
+    """Return the shares of a term's components in a page's rows, given those of their units."""
     if term.direct:
         return _rows_from(term.components[0], term.k, shares)
     own = _rows_from(0, term.k, spare)
-    mask, unmasked = rows.blocks[block, max(term.mask, 0)], term.mask < 0
+    mask, owner = rows.pages[page, max(term.mask, 0)], rows.pages[page, max(term.owner, 0)]
     for j in range(term.k):
-        source = shares[term.components[j]]
-        for i in range(source.size):
-            own[j, i] = source[i] if unmasked | (mask[i] == SEEN) else 0.0
+        source, values = shares[term.components[j]], own[j]
+        if term.owner < 0:
+            copy_into(values, source)
+        else:
+            for i in range(values.size):
+                values[i] = source[np.uint64(owner[i])]
+        for i in range(0 if term.mask < 0 else values.size):
+            values[i] *= max(mask[i], 0.0)
     return own
 
 
@@ -181,7 +221,7 @@ def block_log_likelihood(rows: Rows, block: int, weighing: Weighing) -> float:
 def log_likelihood(terms: Array, rows: Rows, state: Array, weighing: Weighing) -> float:
     """Return the observed-data log-likelihood of all rows."""
     result = 0.0
-    for block in range(rows.blocks.shape[0]):
+    for block in range(rows.counts.shape[0]):
         weigh(terms, rows, block, state, weighing)
         result += block_log_likelihood(rows, block, weighing)
     return result
@@ -245,10 +285,12 @@ def accumulate(
     """Add one block to every term's statistics: for a sweep, or for EM if ``rng`` is None."""
     for t in range(terms.size):
         term = terms[t]
-        if term.accumulate:
+        if not term.accumulate:
+            continue
+        for page in pages_of(term, rows, block):
             arguments = (
-                columns_of(term, rows, block),
-                shares_of(term, rows, block, weighing.shares, weighing.spare),
+                columns_of(term, rows, page),
+                shares_of(term, rows, page, weighing.shares, weighing.spare),
                 _params_of(term, state),
                 matrix_at(stats, term.stats_at, term.k, term.n_stats),
             )

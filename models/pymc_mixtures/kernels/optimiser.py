@@ -17,7 +17,6 @@ from pymc_mixtures.kernels.sites import (
 
 # Differences are taken over a step that lowers the objective by this: 1% of a standard error.
 _BEND = 1e-4
-_LONGEST_LOG_MOVE = 2.0
 _MOST_ITERATIONS = 25
 _MOST_BACKTRACKS = 8
 # EM comes back to the parameter anyway, so only large gains are followed up at once.
@@ -29,6 +28,7 @@ class Search(NamedTuple):
 
     floors: Array  # [state]
     ceilings: Array  # [state]
+    reaches: Array  # [free], the longest move
     steps: Array  # [free]
 
 
@@ -45,17 +45,20 @@ def _objective(
 
 
 @helper
-def climb_site(target: Target, site: Record, search: Search, state: Array, work: Workspace) -> bool:
-    """Raise the objective in a scalar site; return whether a collapse was held back."""
-    term, free, i = target.terms[site.term], work.free, site.free_at
-    count = member_count(site, term, target.rows, work)
-    most = term.most_log_density * count if count > 0.0 else np.inf
-    floor = search.floors[site.at]
-    state[site.at] = min(max(state[site.at], floor * (1 + 1e-9)), search.ceilings[site.at] * 0.999)
-    unconstrain_site(site, state, free)
-    longest = _LONGEST_LOG_MOVE if site.lower > -np.inf else np.inf
-    best, height = free[i], _objective(target, site, search, state, work)
-    for _ in range(_MOST_ITERATIONS if count > 0.0 and -np.inf < height <= most else 0):
+def _climb_coordinate(
+    target: Target,
+    site: Record,
+    i: int,
+    height: float,
+    most: float,
+    search: Search,
+    state: Array,
+    work: Workspace,
+) -> float:
+    """Raise the objective from ``height``, but not above ``most``, and return where it ends."""
+    free = work.free
+    best, longest = free[i], search.reaches[i]
+    for _ in range(_MOST_ITERATIONS):
         step, before = search.steps[i], height
         free[i] = best + step
         rise = _objective(target, site, search, state, work) - height
@@ -81,5 +84,24 @@ def climb_site(target: Target, site: Record, search: Search, state: Array, work:
         if height - before < _SMALL_GAIN and (0.03 < resize < 30.0 or search.steps[i] == step):
             break
     free[i] = best
-    constrain_site(site, target.terms, free, state)
+    return height
+
+
+@helper
+def climb_site(target: Target, site: Record, search: Search, state: Array, work: Workspace) -> bool:
+    """Raise the objective in each of a site's coordinates; return whether a collapse was held back."""
+    term = target.terms[site.term]
+    count = member_count(site, term, target.rows, work)
+    most = term.most_log_density * count if count > 0.0 else np.inf
+    floor = search.floors[site.at]
+    state[site.at] = min(
+        max(state[site.at], floor * (1 + 1e-9 if floor > 0.0 else 0.999)),
+        search.ceilings[site.at] * 0.999,
+    )
+    unconstrain_site(site, state, work.free)
+    height = _objective(target, site, search, state, work)
+    if count > 0.0 and -np.inf < height <= most:
+        for i in range(site.free_at, site.free_at + site.free_size):
+            height = _climb_coordinate(target, site, i, height, most, search, state, work)
+    constrain_site(site, target.terms, work.free, state)
     return height > most - 0.2 * count or (floor > 0.0 and state[site.at] < 1.2 * floor)

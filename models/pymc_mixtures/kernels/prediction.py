@@ -20,7 +20,7 @@ from pymc_mixtures.kernels.likelihood import (
 def log_joints(terms: Array, rows: Rows, states: Array, weighing: Weighing, out: Array) -> None:
     """Add log w_j + log f_j(y_i) under each state to ``out[state, block, K, B]``."""
     for draw in range(states.shape[0]):
-        for block in range(rows.blocks.shape[0]):
+        for block in range(rows.counts.shape[0]):
             add_log_joint(terms, rows, block, states[draw], weighing.spare, out[draw, block])
 
 
@@ -33,7 +33,7 @@ def evaluate(
     An output with no states is skipped.
     """
     k, size = weighing.shares.shape
-    for block in range(rows.blocks.shape[0]):
+    for block in range(rows.counts.shape[0]):
         for draw in range(states.shape[0]):
             weigh(terms, rows, block, states[draw], weighing)
             if densities.shape[0]:
@@ -54,7 +54,7 @@ def sum_over_states(
     A row's sum of densities is kept as exp(density[0]) * density[1], which cannot underflow.
     """
     shares, peak, total, _ = weighing
-    for block in range(rows.blocks.shape[0]):
+    for block in range(rows.counts.shape[0]):
         level, scaled, member = density[block, 0], density[block, 1], members[block]
         fill(level, LOWEST)
         for draw in range(states.shape[0]):
@@ -77,7 +77,7 @@ def draw_indicators(
 ) -> None:
     """Draw ``z[state, row]``, which must come in as zeros, from its full conditional."""
     k, size = weighing.shares.shape
-    for block in range(rows.blocks.shape[0]):
+    for block in range(rows.counts.shape[0]):
         n_rows = min(size, z.shape[1] - block * size)
         for draw in range(states.shape[0]):
             weigh(terms, rows, block, states[draw], weighing)

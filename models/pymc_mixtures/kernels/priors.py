@@ -12,7 +12,7 @@ from pymc_mixtures.kernels.jit import Array, helper, inlined, matrix_at, scratch
 from pymc_mixtures.kernels.linalg import cholesky, log_diagonal
 from pymc_mixtures.kernels.special import log_scaled_bessel_i0
 from pymc_mixtures.kernels.transforms import normalise_logs
-from pymc_mixtures.kernels.vectorised import LOG_2PI
+from pymc_mixtures.kernels.vectorised import LOG_2PI, dot
 
 # Rows of the power-gamma prior: x^POWER ~ Gamma(SHAPE, RATE + LEARNED), where LEARNED is either
 # zero or a hyperparameter with the prior Gamma(HYPER_SHAPE, HYPER_RATE).
@@ -20,6 +20,8 @@ SHAPE, RATE, POWER, LEARNED, HYPER_SHAPE, HYPER_RATE = range(6)
 # The inverse-Wishart prior has the same rows, then a matrix M from this row on:
 # cov^-1 ~ Wishart(2 SHAPE, (2 (M + diag(RATE + LEARNED)))^-1).
 SCALE_MATRIX = 6
+# The linear Normal prior has rows of means and standard deviations, then a matrix from this row on.
+LINEAR_MAP = 2
 
 
 @inlined
@@ -40,6 +42,24 @@ def normal(value: Array, prior: Array) -> float:
     result = 0.0
     for i in range(value.size):
         result += _log_normal(value[i], prior[0, i], prior[1, i])
+    return result
+
+
+@log_prior_kernel
+def linear_normal(value: Array, prior: Array) -> float:
+    """Independent Normals on the coefficients that the matrix makes of ``value``."""
+    result = 0.0
+    for i in range(value.size):
+        result += _log_normal(dot(prior[LINEAR_MAP + i], value), prior[0, i], prior[1, i])
+    return result
+
+
+@log_prior_kernel
+def zero_sum_normal(value: Array, prior: Array) -> float:
+    """Rows: zeros, and one standard deviation. The density is that within the plane."""
+    result = -_log_normal(0.0, 0.0, prior[1, 0])
+    for i in range(value.size):
+        result += _log_normal(value[i], 0.0, prior[1, 0])
     return result
 
 

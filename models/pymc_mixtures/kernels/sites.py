@@ -25,7 +25,7 @@ from pymc_mixtures.kernels.jit import (
     vector_at,
     viewing,
 )
-from pymc_mixtures.kernels.likelihood import Rows, Weighing, columns_of, shares_of
+from pymc_mixtures.kernels.likelihood import Rows, Weighing, columns_of, pages_of, shares_of
 from pymc_mixtures.kernels.vectorised import total, weighted_total
 
 SITE = np.dtype(
@@ -184,12 +184,13 @@ def member_log_likelihood(
     out = matrix_at(work.weighing.shares, 0, site.n_members, rows.counts.shape[1])
     params = member_params(site, term, state)
     result = 0.0
-    for block in range(rows.blocks.shape[0]):
-        fill(out, 0.0)
-        call_log_density(term.log_density, (columns_of(term, rows, block), params, out))
-        shares = shares_of(term, rows, block, work.shares[block], work.weighing.spare)
-        for j in range(site.n_members):
-            result += weighted_total(shares[site.member + j], out[j])
+    for block in range(rows.counts.shape[0]):
+        for page in pages_of(term, rows, block):
+            fill(out, 0.0)
+            call_log_density(term.log_density, (columns_of(term, rows, page), params, out))
+            shares = shares_of(term, rows, page, work.shares[block], work.weighing.spare)
+            for j in range(site.n_members):
+                result += weighted_total(shares[site.member + j], out[j])
     return result
 
 
@@ -197,10 +198,11 @@ def member_log_likelihood(
 def member_count(site: Record, term: Record, rows: Rows, work: Workspace) -> float:
     """Return the number of rows behind `member_log_likelihood`."""
     result = 0.0
-    for block in range(rows.blocks.shape[0]):
-        shares = shares_of(term, rows, block, work.shares[block], work.weighing.spare)
-        for j in range(site.n_members):
-            result += total(shares[site.member + j])
+    for block in range(rows.counts.shape[0]):
+        for page in pages_of(term, rows, block):
+            shares = shares_of(term, rows, page, work.shares[block], work.weighing.spare)
+            for j in range(site.n_members):
+                result += total(shares[site.member + j])
     return result
 
 

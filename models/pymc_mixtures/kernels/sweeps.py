@@ -46,7 +46,7 @@ def draw_allocations(
     terms, rows = target.terms, target.rows
     fill(work.stats, 0.0)
     log_likelihood = 0.0
-    for block in range(rows.blocks.shape[0]):
+    for block in range(rows.counts.shape[0]):
         weigh(terms, rows, block, state, work.weighing)
         if measure:
             log_likelihood += block_log_likelihood(rows, block, work.weighing)

@@ -111,3 +111,20 @@ def unconstrain_covariance(value: Array, free: Array, lower: float, upper: float
         for b in range(a + 1):
             free[i] = math.log(value[a * d + b]) if a == b else value[a * d + b]
             i += 1
+
+
+@constrain_kernel
+def constrain_zero_sum(free: Array, value: Array, lower: float, upper: float) -> float:
+    """Let the last entry balance the others."""
+    value[free.size] = 0.0
+    for i in range(free.size):
+        value[i] = free[i]
+        value[free.size] -= free[i]
+    return 0.5 * math.log(value.size)
+
+
+@unconstrain_kernel
+def unconstrain_zero_sum(value: Array, free: Array, lower: float, upper: float) -> None:
+    """Invert `constrain_zero_sum`."""
+    for i in range(free.size):
+        free[i] = value[i]

@@ -6,11 +6,15 @@ from functools import cached_property
 import numpy as np
 from matplotlib.axes import Axes
 
+from pymc_mixtures.families.imprecise import ERROR, LOWER, UPPER
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Layout, Part
 from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.observations import resolutions
 from pymc_mixtures.plots.style import BAND_COLOUR, DATA_COLOUR, colour, line, literal
+from pymc_mixtures.posterior.expectations import row_weights
+from pymc_mixtures.study import COUNT, GROUP, LABEL, UNLABELLED
+from pymc_mixtures.units import Units
 
 _MOST_BARS = 60
 
@@ -36,22 +40,31 @@ class ColumnPlots:
     def members(self) -> Array:
         """The rows' memberships, from a few of the draws."""
         some = self.states[:: 1 + len(self.states) // 20].copy()
-        return Likelihood(self.layout, self.values).averages(some)[1]
+        likelihood = Likelihood(self.layout, self.values)
+        return np.nan_to_num(likelihood.averages(some)[1][likelihood.units.of_row])
 
-    def _label(self, j: int) -> str:
+    @cached_property
+    def _repeated(self) -> Array:
+        return Units(self.layout, self.values).repeated_rows()
+
+    def totals(self, part: Part) -> Array | None:
+        """Return the trials or totals that a part takes from each row, if it does."""
+        return part.family.given(self.values[:, list(part.columns)]).get("n")
+
+    def label(self, j: int) -> str:
+        """Name a component for the legend."""
         weight = np.exp(self.states[:, self.layout.variables[WEIGHTS].slots[j]]).mean()
-        return f"component {j} (w = {weight:.2f})"
+        name = self.layout.component_names[j]
+        return f"{f'component {j}' if name == j else literal(name)} (w = {weight:.2f})"
 
     def draw(self, ax: Axes, column: int) -> None:
         """Pick the plot that suits the column."""
         parts = [part for part in self.layout.parts if column in part.own_columns]
-        y = self.values[:, column]
+        y = self._repeated[:, column]
         y, name = y[~np.isnan(y)], literal(self.layout.columns[column])
         levels = self.layout.levels.get(self.layout.columns[column])
         ax.set_xlabel(name)
-        if given := [
-            part for part in parts if part.family.given(self.values[:, list(part.columns)])
-        ]:
+        if given := [part for part in parts if self.totals(part) is not None]:
             self._shares(ax, column, given[0])
             ax.set(xlabel=f"{name}, as a share of the row's total", ylabel="rows")
         elif parts[0].family.discrete and (levels or np.ptp(y) <= _MOST_BARS):
@@ -65,9 +78,26 @@ class ColumnPlots:
 
     def _curves(self, column: int, grid: Array) -> tuple[Array, Array, Array]:
         """Return each component's mean weighted density, and the band about their sum."""
-        rows = np.full((grid.size, self.values.shape[1]), np.nan)
-        rows[:, column] = grid
-        curves = np.exp(Likelihood(self.layout, rows).log_joints(self.states))
+        layout = self.layout
+        neutral = {
+            LOWER: grid,
+            UPPER: grid,
+            ERROR: 0,
+            COUNT: 1,
+            LABEL: UNLABELLED,
+            GROUP: np.arange(grid.size),
+        }
+        rows = np.full((grid.size, len(layout.columns)), np.nan)
+        rows[:, list(layout.terms[0].columns)] = layout.study.weights_centre
+        for i, name in enumerate(layout.columns):
+            rows[:, i] = grid if i == column else neutral.get(str(name), rows[:, i])
+        # Over all rows, a component weighs the mean of its weights, and not that at the centre.
+        parameters = layout.unpack(self.states)
+        some = self._repeated[:: 1 + len(self._repeated) // 500]
+        reweighing = row_weights(layout, parameters, some).mean(axis=1) / np.maximum(
+            parameters[WEIGHTS], 1e-300
+        )
+        curves = np.exp(Likelihood(layout, rows).log_joints(self.states)) * reweighing[..., None]
         tails = [(1 - self.ci_prob) / 2, (1 + self.ci_prob) / 2]
         low, high = np.quantile(curves.sum(axis=1), tails, axis=0)
         return curves.mean(axis=0), low, high
@@ -89,7 +119,7 @@ class ColumnPlots:
         ax.fill_between(grid, low, high, color=BAND_COLOUR, alpha=0.25, lw=0, label=band)
         ax.plot(grid, curves.sum(axis=0), color="black", lw=2.4, label="mixture")
         for j, curve in enumerate(curves):
-            ax.plot(grid, curve, color=colour(j), ls=line(j), lw=1.5, label=self._label(j))
+            ax.plot(grid, curve, color=colour(j), ls=line(j), lw=1.5, label=self.label(j))
         # A spike on tied values would flatten everything else.
         top = 1.08 * min(max(high.max(), heights.max()), 3 * heights.max())
         ax.set(ylabel="probability" if discrete else "density", ylim=(0, top))
@@ -100,14 +130,15 @@ class ColumnPlots:
         observed = np.bincount((y - grid[0]).astype(int), minlength=grid.size) / y.size
         ax.bar(grid, observed, 0.9, color=DATA_COLOUR, label="data")
         for j, (curve, top) in enumerate(zip(curves, curves.cumsum(axis=0), strict=True)):
-            ax.bar(grid, curve, 0.45, top - curve, color=colour(j), label=self._label(j))
+            ax.bar(grid, curve, 0.45, top - curve, color=colour(j), label=self.label(j))
         ax.vlines(grid, low, high, color="black", lw=1.2, label=f"{self.ci_prob:.0%} interval")
         ax.locator_params(axis="x", integer=True)
         ax.set_ylabel("probability")
 
     def _shares(self, ax: Axes, column: int, part: Part) -> None:
         """Counts out of totals that vary have no one distribution, so show who takes which row."""
-        (totals,) = part.family.given(self.values[:, list(part.columns)]).values()
+        totals = self.totals(part)
+        assert totals is not None
         usable = (totals > 0) & ~np.isnan(self.values[:, column])
         shares, k = self.values[usable, column] / totals[usable], self.layout.k
         ax.hist(
@@ -116,5 +147,5 @@ class ColumnPlots:
             weights=list(self.members[usable].T),
             stacked=True,
             color=[colour(j) for j in range(k)],
-            label=[self._label(j) for j in range(k)],
+            label=[self.label(j) for j in range(k)],
         )

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from pymc_mixtures.families.elliptical import Elliptical
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.plots.columns import ColumnPlots
+from pymc_mixtures.plots.regression import plot_lines, plot_weights
 from pymc_mixtures.plots.style import colour, literal, one_panel
 from pymc_mixtures.posterior.record import MixtureRecord
 
@@ -58,22 +59,29 @@ def _pairs(plots: ColumnPlots, parameters: dict[str, Array]) -> Figure:
     return figure
 
 
-def _panels(plots: ColumnPlots) -> Figure:
+def _panels(plots: ColumnPlots, against: str | None) -> Figure:
     d = min(plots.layout.n_responses, _MOST_PANELS)
-    across = min(d, 3 if d <= 9 else 4)
-    down = -(-d // across)
+    panels = d + (plots.layout.study.weights_design is not None)
+    across = min(panels, 3 if panels <= 9 else 4)
+    down = -(-panels // across)
     size = (3.3 * across, 2.4 * down + 0.6)
     figure, axes = plt.subplots(down, across, figsize=size, layout="constrained", squeeze=False)
     for column, ax in enumerate(axes.flat):
         if column < d:
             plots.draw(ax, column)
+        elif column < panels:
+            plot_weights(ax, plots, against)
         else:
             ax.remove()
     return figure
 
 
 def plot_fit(
-    mixture: MixtureRecord, parameters: dict[str, Array], ax: Axes | None, ci_prob: float
+    mixture: MixtureRecord,
+    parameters: dict[str, Array],
+    ax: Axes | None,
+    ci_prob: float,
+    against: str | None,
 ) -> Figure:
     """Plot a fit against its data."""
     if not 0 < ci_prob < 1:
@@ -82,19 +90,32 @@ def plot_fit(
     step = -(-len(parameters["w"]) // _MOST_DRAWS)
     states = layout.pack({name: values[::step] for name, values in parameters.items()})
     plots = ColumnPlots(layout, mixture.observations.values, states, ci_prob)
+    study = layout.study
+    if against is not None and against not in study.predictors:
+        raise ValueError(
+            f"against must be one of the predictors, {study.predictors}; got {against!r}."
+        )
     if layout.n_responses == 1:
+        if study.weights_design is not None and ax is None:
+            figure, (ax, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
+            plot_weights(right, plots, against)
+            for each in figure.axes:
+                each.spines[["top", "right"]].set_visible(False)
         figure, ax = one_panel(ax)
-        plots.draw(ax, 0)
+        if study.design is None:
+            plots.draw(ax, 0)
+        else:
+            plot_lines(ax, plots, against)
         if layout.k + 3 <= _MOST_IN_LEGEND:
             ax.legend(frameon=False, fontsize="small")
         return figure
     if ax is not None:
         raise ValueError("A fit to several columns takes several panels, so ax cannot be given.")
-    paired = any(
+    paired = study.weights_design is None and any(
         isinstance(part.family, Elliptical) and part.family.d == layout.n_responses
         for part in layout.parts
     )
-    figure = _pairs(plots, parameters) if paired else _panels(plots)
+    figure = _pairs(plots, parameters) if paired else _panels(plots, against)
     for each in figure.axes:
         each.spines[["top", "right"]].set_visible(False)
     if (

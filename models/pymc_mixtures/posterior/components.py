@@ -11,6 +11,7 @@ from pymc_mixtures.layout import WEIGHTS, Layout
 from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.observations import resolutions
 from pymc_mixtures.posterior.diagnostics import Problem
+from pymc_mixtures.units import Units
 
 _LEAST_ROWS = 2
 _NARROW = 0.01
@@ -19,9 +20,11 @@ _DRAWS_TO_CHECK = 100
 
 def _empty(layout: Layout, values: Array, parameters: dict[str, Array]) -> Iterator[Problem]:
     least = np.maximum(layout.least_rows, _LEAST_ROWS)
+    units = Units(layout, values)
     # Counting rows takes passes over the data, which a weight this large makes needless.
-    if (parameters[WEIGHTS].mean(axis=0) * len(values) < 10 * least).any():
-        rows = Likelihood(layout, values).averages(layout.pack(parameters))[1].sum(axis=0)
+    if (parameters[WEIGHTS].mean(axis=0) * units.total < 10 * least).any():
+        members = Likelihood(layout, values, units.counts).averages(layout.pack(parameters))[1]
+        rows = np.nansum(members[units.of_row], axis=0)
         for j in np.flatnonzero(rows < least):
             yield Problem(
                 "empty_component",
@@ -45,7 +48,9 @@ def _collapsed(layout: Layout, values: Array, parameters: dict[str, Array]) -> I
         ):
             j, column = part.components[position], part.columns[which]
             members = Likelihood(layout, values).averages(layout.pack(parameters))[1][:, j]
-            by_value = pd.Series(members).groupby(values[:, column]).sum()
+            by_value = (
+                pd.Series(members[Units(layout, values).of_row]).groupby(values[:, column]).sum()
+            )
             value, tied = by_value.idxmax(), by_value.max() > max(0.9 * by_value.sum(), _LEAST_ROWS)
             if not (tied or unresolved[position, which]):
                 continue

@@ -18,9 +18,11 @@ from pymc_mixtures.layout import COMPONENT
 from pymc_mixtures.observations import Observations
 from pymc_mixtures.posterior import prediction, storage
 from pymc_mixtures.posterior.diagnostics import Diagnostics
+from pymc_mixtures.posterior.expectations import posterior_means, predictive_quantiles
 from pymc_mixtures.posterior.record import MixtureRecord
 from pymc_mixtures.posterior.summary import summarise, to_precision
-from pymc_mixtures.simulation import Seed, simulate
+from pymc_mixtures.provenance import indicator_dims
+from pymc_mixtures.simulation import Seed, replicate, simulate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,8 +79,11 @@ class MixtureFit:
     def _states(self) -> Array:
         return self.mixture.layout.pack(self.parameters())
 
-    def _rows(self, data: Any) -> Observations:
-        return self.mixture.observations if data is None else new_rows(data, self.mixture.layout)
+    def _rows(self, data: Any, *, needs_response: bool = False) -> Observations:
+        mixture = self.mixture
+        return (
+            mixture.observations if data is None else new_rows(data, mixture.layout, needs_response)
+        )
 
     def summary(self, **options: Any) -> pd.DataFrame:
         """Return ArviZ's summary, unrounded. ``options`` go to `arviz.summary`.
@@ -101,26 +106,61 @@ class MixtureFit:
         Parameters
         ----------
         data : list, array, Series or DataFrame, optional
-            New rows; the training rows by default.
+            New rows; the training rows by default. A model with predictors takes rows without
+            the response too, and then gives their weights.
 
         Returns
         -------
         array or DataFrame
-            Rows by components. pandas data give a DataFrame with their index.
+            Rows, or groups, by components. pandas data give a DataFrame with their index.
         """
         rows, members = self._memberships(data)
-        return rows.per_row(members, COMPONENT)
+        return rows.per_row(members, COMPONENT, self.mixture.layout.component_names)
 
     def predict(self, data: Any = None) -> Any:
         """Return each row's most probable component. See `predict_proba`."""
         rows, members = self._memberships(data)
-        return rows.per_row(members.argmax(axis=1), COMPONENT)
+        names = pd.Index(self.mixture.layout.component_names).to_numpy()
+        return rows.per_row(names[members.argmax(axis=1)], COMPONENT)
 
     def log_density(self, data: Any = None) -> Any:
         """Return the log posterior-predictive density of each row. See `predict_proba`."""
-        rows = self._rows(data)
-        densities = prediction.log_density(self.mixture.layout, rows.values, self._states())
+        rows, layout = self._rows(data, needs_response=True), self.mixture.layout
+        densities = prediction.log_density(layout, rows.values, self._states())
         return rows.per_row(densities, "log_density")
+
+    def predict_mean(self, data: Any = None) -> pd.DataFrame:
+        """Return the mean response of each component, and in a last column that of the mixture.
+
+        ``data`` holds predictors; a response in it plays no part.
+        """
+        rows, layout = self._rows(data), self.mixture.layout
+        means = posterior_means(layout, self.parameters(), rows.values)
+        return pd.DataFrame(means, rows.index, [*layout.component_names, "mixture"])
+
+    def predict_draws(self, data: Any = None, draws: int = 1000, random_seed: Seed = None) -> Array:
+        """Return posterior predictive responses for rows with given predictors: ``[draw, row]``.
+
+        All rows of one draw share the parameters, and rows of one group share a component.
+        """
+        rows = self._rows(data)
+        return replicate(self.mixture.layout, self.parameters(), rows.values, draws, random_seed)
+
+    def predict_interval(
+        self, data: Any = None, prob: float = 0.89, *, draws: int = 4000, random_seed: Seed = None
+    ) -> pd.DataFrame:
+        """Return the ``lower`` end, ``median`` and ``upper`` end of each row's predictive interval.
+
+        They are quantiles of ``draws`` predictive draws, with equal tails.
+        """
+        if not 0 < prob < 1:
+            raise ValueError(f"prob must be between 0 and 1; got {prob!r}.")
+        rows, layout = self._rows(data), self.mixture.layout
+        levels = [(1 - prob) / 2, 0.5, (1 + prob) / 2]
+        ends = predictive_quantiles(
+            layout, self.parameters(), rows.values, levels, draws, random_seed
+        )
+        return pd.DataFrame(ends, rows.index, ["lower", "median", "upper"])
 
     def log_likelihood(self) -> xr.DataArray:
         """Return the log-likelihood of each training row under each draw, ``z`` summed out.
@@ -133,7 +173,7 @@ class MixtureFit:
             mixture.layout, mixture.observations.values, self._states()
         )
         coords = {dim: np.asarray(posterior[dim]) for dim in SAMPLE_DIMS}
-        coords["obs"] = np.arange(mixture.observations.n)
+        coords[indicator_dims(mixture.layout)[0]] = np.arange(values.shape[1])
         return xr.DataArray(values.reshape(*map(len, coords.values())), coords, name="y")
 
     def loo(self) -> ELPDDataLOO:
@@ -179,14 +219,18 @@ class MixtureFit:
         )
         return simulation if return_z else simulation.y
 
-    def plot(self, ax: "Axes | None" = None, *, ci_prob: float = 0.89) -> "Figure":
+    def plot(
+        self, ax: "Axes | None" = None, *, ci_prob: float = 0.89, against: str | None = None
+    ) -> "Figure":
         """Plot the data with the components, the mixture's density and its credible band.
 
-        Several columns get a panel each, and ``ax`` cannot then be given.
+        Several columns get a panel each, and ``ax`` cannot then be given. Regression lines and
+        weights are drawn ``against`` a predictor, by default the first numeric one, with the
+        others at their median or commonest value.
         """
         from pymc_mixtures.plots.fit import plot_fit  # matplotlib is slow to import
 
-        return plot_fit(self.mixture, self.parameters(), ax, ci_prob)
+        return plot_fit(self.mixture, self.parameters(), ax, ci_prob, against)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to one netCDF file, which `load` reads. A failed save changes nothing."""

@@ -13,30 +13,45 @@ from pymc_mixtures.layout import Layout
 from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.observations import Observations, describe_cells, distinct_rows, missing_patterns
 from pymc_mixtures.parallel import Workers
+from pymc_mixtures.provenance import indicator_dims
+from pymc_mixtures.study import GROUP
+from pymc_mixtures.units import Units
 
 _CELLS_PER_CHUNK = 2**21
 _LEAST_ROWS_PER_CHUNK = 256
+_FEW_DRAWS = 50
 
 
 def _by_chunk[R](
     function: Callable[[Likelihood], R], layout: Layout, values: Array, n_draws: int
 ) -> list[R]:
     size = max(_LEAST_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // n_draws)
-    chunks = [values[start : start + size] for start in range(0, len(values), size)]
+    units = Units(layout, values)
+    size = max(1, size * units.n // len(values))
+    chunks = [np.arange(start, min(start + size, units.n)) for start in range(0, units.n, size)]
     if len(chunks) == 1:
         return [function(Likelihood(layout, values))]
     with Workers() as workers:
-        return workers.map(lambda chunk: function(Likelihood(layout, chunk)), chunks)
+        return workers.map(lambda chunk: function(Likelihood(layout, units.take(chunk))), chunks)
+
+
+def _worth_evaluating(layout: Layout, values: Array, n_draws: int) -> tuple[Array, Array | slice]:
+    """Take equal rows once, and those that miss the same cells together, if the draws are many.
+
+    Returns those rows, and where each unit's result is among theirs.
+    """
+    if n_draws <= _FEW_DRAWS or GROUP in layout.columns:
+        return values, slice(None)
+    first, position = distinct_rows(values)
+    order = np.argsort(missing_patterns(values[first]), kind="stable")
+    return values[first[order]], np.argsort(order)[position]
 
 
 def averages(layout: Layout, values: Array, states: Array) -> tuple[Array, Array]:
-    """Return each row's log mean density, and its mean memberships."""
-    # With many draws it pays to take equal rows once, and those that miss the same cells together.
-    first, position = distinct_rows(values) if len(states) > 50 else [np.arange(len(values))] * 2
-    order = np.argsort(missing_patterns(values[first]), kind="stable")
-    parts = _by_chunk(lambda rows: rows.averages(states), layout, values[first[order]], len(states))
+    """Return each unit's log mean density, and its mean memberships."""
+    rows, position = _worth_evaluating(layout, values, len(states))
+    parts = _by_chunk(lambda chunk: chunk.averages(states), layout, rows, len(states))
     log_densities, members = zip(*parts, strict=True)
-    position = np.argsort(order)[position]
     return np.concatenate(log_densities)[position], np.concatenate(members)[position]
 
 
@@ -51,7 +66,7 @@ def memberships(layout: Layout, rows: Observations, states: Array) -> Array:
     if (impossible := np.isnan(members).any(axis=1)).any():
         raise DataError(
             "Some rows have zero density under every component, so they belong to none: "
-            f"{describe_cells(rows.frame(range(layout.n_responses)), impossible)}."
+            f"{describe_cells(rows.frame(range(layout.n_responses)), impossible[Units(layout, rows.values).of_row])}."
         )
     return members
 
@@ -59,7 +74,8 @@ def memberships(layout: Layout, rows: Observations, states: Array) -> Array:
 def pointwise_log_likelihood(layout: Layout, values: Array, states: Array) -> Array:
     """Return the observed-data log-likelihood as ``[draw, row]``."""
     parts = _by_chunk(lambda rows: rows.log_densities(states), layout, values, len(states))
-    return np.concatenate(parts, axis=1)
+    counts = Units(layout, values).counts
+    return np.concatenate(parts, axis=1) * (1 if counts is None else counts)
 
 
 def loo(layout: Layout, values: Array, states: Array, relative_ess: float) -> ELPDDataLOO:
@@ -69,21 +85,25 @@ def loo(layout: Layout, values: Array, states: Array, relative_ess: float) -> EL
         by_row = np.ascontiguousarray(rows.log_densities(states).T)
         return np.array(array_stats.loo(by_row, chain_axis=None, draw_axis=-1, r_eff=relative_ess))
 
-    # Equal rows have equal terms.
-    first, position = distinct_rows(values)
-    parts = _by_chunk(pointwise, layout, values[first], len(states))
-    elpd, pareto_k, effective = np.concatenate(parts, axis=1)[:, position]
+    rows, position = _worth_evaluating(layout, values, len(states))
+    elpd, pareto_k, effective = np.concatenate(
+        _by_chunk(pointwise, layout, rows, len(states)), axis=1
+    )[:, position]
+    # Leaving out one of a counted row's repeats has the same effect as leaving out any other.
+    units = Units(layout, values)
+    counts = np.ones(units.n, int) if units.counts is None else units.counts.astype(int)
+    pareto_k[counts == 0] = 0.0
     good_k = min(1 - 1 / np.log10(len(states)), 0.7)
-    rows = {"obs": np.arange(len(values))}
+    coords = {indicator_dims(layout)[0]: np.arange(units.n)}
     return ELPDDataLOO(
-        elpd=float(elpd.sum()),
-        se=float(np.sqrt(elpd.size * elpd.var(ddof=1))),
-        p=float(effective.sum()),
+        elpd=float(counts @ elpd),
+        se=float(np.sqrt(counts.sum() * np.cov(elpd, fweights=counts))),
+        p=float(counts @ effective),
         n_samples=len(states),
-        n_data_points=len(values),
+        n_data_points=int(counts.sum()),
         scale="log",
         warning=bool((pareto_k > good_k).any()),
         good_k=good_k,
-        elpd_i=xr.DataArray(elpd, rows, name="y"),
-        pareto_k=xr.DataArray(pareto_k, rows, name="y"),
+        elpd_i=xr.DataArray(counts * elpd, coords, name="y"),
+        pareto_k=xr.DataArray(pareto_k, coords, name="y"),
     )

@@ -45,6 +45,16 @@ class MixtureRecord:
             details.append(f"ordered by {', '.join(self.ordered_by)}")
         if layout.shared:
             details.append(f"shared {listing(layout.shared)}")
+        roles = layout.study.roles
+        details += [
+            text
+            for text in (
+                roles.formula,
+                roles.weights_formula and f"weights {roles.weights_formula}",
+            )
+            if text
+        ]
+        details += [f"{role}: {column}" for role, column in roles.sources.items()]
         if self.missing_cells:
             details.append(f"{self.missing_cells:,} missing cells integrated out")
         if self.modified:

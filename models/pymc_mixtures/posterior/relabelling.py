@@ -15,6 +15,7 @@ from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import COMPONENT, WEIGHTS, Layout
 from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.symmetry import permute_all, sort_within
+from pymc_mixtures.units import Units
 
 SOURCE = "source_component"
 
@@ -27,18 +28,19 @@ _CHUNK_CELLS = 20_000_000
 
 def _telling_rows(layout: Layout, values: Array, pivot: Array) -> Likelihood:
     """Choose a few rows from each of the pivot's clusters, weighted to stand for the rest."""
-    if len(values) <= _ROWS:
-        return Likelihood(layout, values)
+    units = Units(layout, values)
+    if units.n <= _ROWS:
+        return Likelihood(layout, values, units.counts)
     clusters = Likelihood(layout, values).memberships(pivot[None])[0].argmax(axis=0)
-    quota = max(_ROWS // layout.k, _LEAST_ROWS_PER_COMPONENT)
-    rows, counts = [], []
-    for cluster in np.unique(clusters):
+    quota, weights = max(_ROWS // layout.k, _LEAST_ROWS_PER_COMPONENT), np.zeros(units.n)
+    counts = np.ones(units.n) if units.counts is None else units.counts
+    for cluster in np.unique(clusters[counts > 0]):
         members = np.flatnonzero(clusters == cluster)
-        members = members[np.argsort(values[members, 0])]
-        taken = min(quota, members.size)
-        rows.append(members[((np.arange(taken) + 0.5) * members.size / taken).astype(int)])
-        counts.append(np.full(taken, members.size / taken))
-    return Likelihood(layout, values[np.concatenate(rows)], np.concatenate(counts))
+        members = members[np.argsort(values[units.firsts[members], 0])]
+        cumulative = np.cumsum(counts[members])
+        picks = np.searchsorted(cumulative, (np.arange(quota) + 0.5) * cumulative[-1] / quota)
+        np.add.at(weights, members[picks], cumulative[-1] / quota)
+    return Likelihood(layout, units.take(np.flatnonzero(weights)), weights[weights > 0])
 
 
 def best_assignments(scores: Array) -> Array:
@@ -68,7 +70,7 @@ def stephens(layout: Layout, values: Array, states: Array, pivot: int, classes: 
     forbidden = np.where(classes[:, None] == classes, 0.0, -np.inf)
     summed = likelihood.memberships(states[pivot][None])[0].astype(float)
     for iteration in range(_MOST_ITERATIONS):
-        log_average = np.log(summed / summed.sum(axis=0) + 1e-6).astype(np.float32)
+        log_average = np.log(summed / (summed.sum(axis=0) + 1e-30) + 1e-6).astype(np.float32)
         summed, previous = np.zeros_like(summed), order.copy()
         for chunk in chunks:
             members = likelihood.memberships(states[chunk]) if kept is None else kept
@@ -92,20 +94,21 @@ def location_order(layout: Layout, parameters: dict[str, Array], classes: Array)
         own = layout.variables_of(part)
         candidates = [(v, 1.0) for v in own.values() if v.support.ndim < 2]
         if part.family.location is not None:
-            candidates.insert(
-                0, next(x for x in layout.names[part.family.location] if x[0] in own.values())
-            )
-        if varying := next((x for x in candidates if not x[0].shared), None):
-            variable, power = varying
-            draws = variable.support.comparable(parameters[variable.name][None])[0]
-            means = {d.name: d for d in part.family.derived}.get("mu")
-            if part.family.location is None and means is not None:
-                draws = means.formula(
-                    *(own[n].by_component(parameters[own[n].name]) for n in means.needs)
-                )
-            keys[variable.components] = np.sign(power) * draws.reshape(*draws.shape[:2], -1)[
-                ..., 0
-            ].mean(axis=0)
+            meant = layout.names[part.family.location]
+            candidates.insert(0, next(x for x in meant if x[0] in own.values()))
+        options = [
+            part.family.position(**{n: v.by_component(parameters[v.name]) for n, v in own.items()})
+        ]
+        options += [
+            np.sign(power) * v.support.comparable(parameters[v.name][None])[0]
+            for v, power in candidates
+            if not v.shared
+        ]
+        for draws in (x for x in options if x is not None):
+            means = draws.reshape(*draws.shape[:2], -1)[..., 0].mean(axis=0)
+            if np.ptp(means) > 1e-12 * np.abs(means).max():
+                keys[list(part.components)] = means
+                break
     return sort_within(classes, keys)
 
 

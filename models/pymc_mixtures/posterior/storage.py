@@ -13,16 +13,20 @@ import pandas as pd
 import xarray as xr
 
 from pymc_mixtures.families import Family
+from pymc_mixtures.families.regression import Regression
+from pymc_mixtures.families.wrapper import Wrapper
 from pymc_mixtures.layout import Layout, Part
 from pymc_mixtures.observations import Observations
 from pymc_mixtures.posterior.diagnostics import Diagnostics, Problem
 from pymc_mixtures.posterior.record import MixtureRecord
 from pymc_mixtures.provenance import GIVEN
+from pymc_mixtures.study import Roles, Study
+from pymc_mixtures.study_layout import TermChoices, wrapped
 
 FORMAT_VERSION = 1
 _VERSION = "pymc_mixtures_format"
 _HEADER = "pymc_mixtures_header"
-_INDEX = "row_labels"
+_INDEX, _STUDY = "row_labels", "study_columns"
 
 
 class Contents(NamedTuple):
@@ -34,12 +38,18 @@ class Contents(NamedTuple):
     mixture: MixtureRecord | None
 
 
-def _index_bytes(index: pd.Index) -> xr.Dataset:
-    """Encode row labels as Parquet, which keeps time zones, categories and levels."""
+def _as_parquet(frame: pd.DataFrame) -> xr.Dataset:
+    """Encode labels as Parquet, which keeps time zones, categories and levels."""
+    index = frame.index
     if index.dtype == object and index.nlevels == 1 and "mixed" in index.inferred_type:
         index = index.astype(str)
-    frame = pd.DataFrame(index=index.set_names([None] * index.nlevels))
-    return xr.Dataset({"parquet": ("byte", np.frombuffer(frame.to_parquet(index=True), np.uint8))})
+    frame = frame.set_axis(index.set_names([None] * index.nlevels))
+    encoded = frame.set_axis([str(i) for i in range(frame.shape[1])], axis=1).to_parquet(index=True)
+    return xr.Dataset({"parquet": ("byte", np.frombuffer(encoded, np.uint8))})
+
+
+def _from_parquet(group: Any) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(np.asarray(group["parquet"]).tobytes()))
 
 
 def _plain(value: Any) -> Any:
@@ -48,6 +58,16 @@ def _plain(value: Any) -> Any:
 
 def _label(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
+
+
+def _term_choices(layout: Layout) -> TermChoices:
+    for part in layout.parts:
+        family = part.family
+        while isinstance(family, Wrapper):
+            if isinstance(family, Regression):
+                return TermChoices(family.common, family.key)
+            family = family.base
+    return TermChoices()
 
 
 def _describe(mixture: MixtureRecord) -> dict[str, Any]:
@@ -59,7 +79,9 @@ def _describe(mixture: MixtureRecord) -> dict[str, Any]:
             {
                 "family": part.family.name,
                 "options": {
-                    f.name: getattr(part.family, f.name) for f in fields(part.family) if f.init
+                    f.name: getattr(part.family.unwrapped, f.name)
+                    for f in fields(part.family.unwrapped)
+                    if f.init
                 },
                 "columns": part.columns,
                 "components": part.components,
@@ -68,6 +90,9 @@ def _describe(mixture: MixtureRecord) -> dict[str, Any]:
             for part in layout.parts
         ],
         "shared": layout.shared,
+        "roles": layout.study.roles._asdict(),
+        "terms": _term_choices(layout),
+        "study_columns": list(layout.study.training.columns),
         "columns": rows.columns,
         "index_names": list(rows.index.names),
         "labelled": rows.labelled,
@@ -82,12 +107,15 @@ class UnknownFamilyError(LookupError):
     """A saved fit uses a family that this process has not defined."""
 
 
-def _part(saved: dict[str, Any]) -> Part:
+def _part(saved: dict[str, Any], study: Study, choices: TermChoices) -> Part:
     if (family := Family.by_name.get(saved["family"])) is None:
         raise UnknownFamilyError(saved["family"])
     options = {name: _label(value) for name, value in saved["options"].items()}
     return Part(
-        family(**options), tuple(saved["columns"]), tuple(saved["components"]), saved["label"]
+        wrapped(family(**options), study, choices),
+        tuple(saved["columns"]),
+        tuple(saved["components"]),
+        saved["label"],
     )
 
 
@@ -98,15 +126,22 @@ def _restore(header: dict[str, Any], tree: xr.DataTree) -> MixtureRecord:
         values = np.hstack([values, np.asarray(tree[f"constant_data/{GIVEN}"])])
     index = pd.RangeIndex(len(values))
     if _INDEX in tree:
-        index = pd.read_parquet(io.BytesIO(np.asarray(tree[_INDEX]["parquet"]).tobytes())).index
+        index = _from_parquet(tree[_INDEX]).index
+    study = Study()
+    if _STUDY in tree:
+        training = _from_parquet(tree[_STUDY]).set_axis(header["study_columns"], axis=1)
+        study = Study(Roles(**header["roles"]), training, header["k"])
+    choices = TermChoices(*map(_label, header["terms"]))
+    parts = tuple(_part(part, study, choices) for part in header["parts"])
     return MixtureRecord(
         header["form"],
-        Layout(header["k"], tuple(map(_part, header["parts"])), columns, tuple(header["shared"])),
+        Layout(header["k"], parts, columns, tuple(header["shared"]), study),
         Observations(
             values,
             columns,
             index.set_names([_label(name) for name in header["index_names"]]),
             header["labelled"],
+            study.group_codes(study.training)[1],
         ),
         tuple(header["ordered_by"]),
         header["priors"],
@@ -138,7 +173,9 @@ def write(contents: Contents, path: str | os.PathLike[str]) -> None:
     }
     tree.attrs |= {_VERSION: FORMAT_VERSION, _HEADER: json.dumps(header, default=_plain)}
     if mixture and not mixture.observations.index.equals(pd.RangeIndex(mixture.observations.n)):
-        tree[_INDEX] = _index_bytes(mixture.observations.index)
+        tree[_INDEX] = _as_parquet(pd.DataFrame(index=mixture.observations.index))
+    if mixture and len(mixture.layout.study.training):
+        tree[_STUDY] = _as_parquet(mixture.layout.study.training.reset_index(drop=True))
     has_z = "z" in tree["posterior"]
     encoding = {"/posterior": {"z": {"zlib": True, "complevel": 1}}} if has_z else None
     path = path.resolve()
@@ -174,7 +211,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
         found["problems"] = tuple(Problem(**problem) for problem in found["problems"])
         found["notes"] = tuple(found["notes"])
         mixture = header["mixture"] and _restore(header["mixture"], tree)
-        tree = tree.drop_nodes(_INDEX, errors="ignore")
+        tree = tree.drop_nodes([_INDEX, _STUDY], errors="ignore")
         return Contents(tree, header["engine"], Diagnostics(**found), mixture)
     except UnknownFamilyError as error:
         raise ValueError(
@@ -182,4 +219,6 @@ def read(path: str | os.PathLike[str]) -> Contents:
             "import its class before loading; the file holds no code."
         ) from None
     except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged: its header does not describe a fit.") from error
+        raise ValueError(
+            f"{path} is damaged: its header does not describe a fit ({error})."
+        ) from error

@@ -9,17 +9,23 @@ from pymc_mixtures.kernels import em
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.likelihood import SEEN
 from pymc_mixtures.kernels.optimiser import Search
+from pymc_mixtures.layout import WEIGHTS
 from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.observations import resolutions
 from pymc_mixtures.parallel import Workers
-from pymc_mixtures.sampling.partitions import features_of, initial_shares, representative_rows
+from pymc_mixtures.sampling.partitions import (
+    adapted_to_study,
+    features_of,
+    initial_shares,
+    representative_rows,
+)
 from pymc_mixtures.sampling.target import Posterior
 
 # Maxima are one if the rows' log densities differ by less than this sum of squares, which
 # is about their squared distance in standard errors.
 _SAME_MAXIMUM = 1.0
 _MOST_COLLAPSED = 2
-_FIRST_STEP = 1e-4
+_FIRST_STEP, _REACH = 1e-4, 2.0  # in the priors' standard deviations, or in logarithms
 
 
 class Effort(NamedTuple):
@@ -55,13 +61,18 @@ class Limits(NamedTuple):
             np.full(size, -np.inf), np.full(size, np.inf), np.full(len(layout.terms), np.inf)
         )
         for term, part in enumerate(layout.parts, start=1):
-            variables, steps = layout.variables_of(part), resolutions(part.usable(posterior.values))
+            variables, steps = (
+                layout.variables_of(part),
+                resolutions(part.usable(posterior.values)[:, : len(part.own_columns)]),
+            )
             for variable in variables.values():
                 limits.ceilings[variable.slots] = variable.parameter.ceiling
                 limits.floors[variable.slots] = -variable.parameter.ceiling
             for name, floor in part.family.floors(steps).items():
-                limits.floors[variables[name].slots] = floor
-            if not (part.family.discrete or part.family.multivariate):
+                if name in variables:
+                    limits.floors[variables[name].slots] = floor
+            family = part.family
+            if family.density_is_comparable and not (family.discrete or family.multivariate):
                 # That of the narrowest Normal allowed.
                 limits.log_densities[term] = -np.log(
                     NARROWEST * steps[0] * np.sqrt(2 * np.pi * np.e)
@@ -88,12 +99,18 @@ class Climber:
         )
 
     def _search(self) -> Search:
-        steps = _FIRST_STEP * self.posterior.sites.em_scales
-        return Search(self.limits.floors, self.limits.ceilings, steps)
+        scales = self.posterior.sites.em_scales
+        return Search(
+            self.limits.floors, self.limits.ceilings, _REACH * scales, _FIRST_STEP * scales
+        )
 
     def _guesses(self, shares: Array) -> Array:
         layout, values = self.posterior.layout, self.likelihood.values
         states = np.tile(self.posterior.template, (len(shares), 1))
+        for name, equal in layout.variables_of(layout.terms[0]).items():
+            states[:, equal.slots] = -np.log(layout.k) if name == WEIGHTS else 0.0
+        units = self.likelihood.units
+        shares = shares[..., units.of_row] if units.grouped else shares
         for part in layout.parts:
             variables = layout.variables_of(part)
             own = shares[:, list(part.components)][..., part.status(values) == SEEN]
@@ -131,6 +148,7 @@ def _best_distinct(maxima: list[Maximum], likelihood: Likelihood, most: int) -> 
         raise ValueError("EM found no parameters under which every row of the data is possible.")
     maxima.sort(key=lambda maximum: -maximum.log_likelihood)
     densities = likelihood.log_densities(np.array([maximum.state for maximum in maxima]))
+    densities = np.nan_to_num(densities, neginf=0.0)  # rows counted zero times may be impossible
     counts, kept = likelihood.rows.counts.ravel()[: likelihood.n], list[int]()
     for i, maximum in enumerate(maxima):
         rivals = sum(maxima[j].collapsed == maximum.collapsed for j in kept)
@@ -146,16 +164,24 @@ def find_maxima(
     """Search a representative sample of the rows, then finish the best maxima on all of them."""
     layout, values, limits = posterior.layout, posterior.values, Limits.of(posterior)
     whole = Climber(posterior, limits, posterior.likelihood, workers.stop)
-    features = features_of(layout, values)
+    units = posterior.likelihood.units
+    features = units.means(features_of(layout, values))
     size = max(1000, 10 * posterior.n_free)
     rows, counts = representative_rows(features, posterior.counts, size, rng)
     climber = whole
-    if len(rows) < len(values):
-        climber = Climber(posterior, limits, Likelihood(layout, values[rows], counts), workers.stop)
-    # Which family takes which group multiplies the possibilities.
-    n_starts = 1 if layout.k == 1 else effort.starts * (2 if layout.split_by_component else 1)
+    if len(rows) < units.n:
+        climber = Climber(
+            posterior, limits, Likelihood(layout, units.take(rows), counts), workers.stop
+        )
+    # Unlike families multiply the possibilities, and a narrow line is easily missed.
+    harder = layout.split_by_component or any(
+        p.family.n_coefficients and "sigma" in layout.variables_of(p) for p in layout.parts
+    )
+    n_starts = 1 if layout.k == 1 else effort.starts * (2 if harder else 1)
     discrete = any(part.family.discrete for part in layout.parts)
     shares = initial_shares(features[rows], counts, layout.k, n_starts, rng, blurred=discrete)
+
+    shares = adapted_to_study(shares, layout, climber.likelihood.units, rng)
 
     def search(batch: Array) -> list[Maximum]:
         return [climber.climb(start, effort.search) for start in climber.fit_shares(batch)]

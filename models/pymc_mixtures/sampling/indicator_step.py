@@ -12,6 +12,10 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor
+from scipy.special import softmax
+
+from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.units import Units
 
 
 def _depends_on_z(expression: TensorVariable, model: pm.Model) -> bool:
@@ -58,6 +62,8 @@ def rows_are_independent(model: pm.Model) -> bool:
     The answer errs on the side of no: it must be evident from the graph.
     """
     others = [term for term in terms_informing_z(model) if term is not model["y"]]
+    if others and model["z"].ndim > 1:
+        raise ValueError("With counts, z splits each row, and added terms cannot depend on it.")
     return all(_is_row_by_row(term, model) for term in others)
 
 
@@ -67,22 +73,33 @@ class IndicatorStep(BlockedStep):
     name = "indicators"
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}
 
-    def __init__(self, vars: list[TensorVariable], model: pm.Model, **_: Any) -> None:
+    def __init__(self, vars: list[TensorVariable], model: pm.Model, units: Units, **_: Any) -> None:
         (z,) = vars
         self.vars = [model.rvs_to_values[z]]
-        self._k = len(model.coords["component"])
-        terms = model.logp([z, *terms_informing_z(model)], jacobian=True, sum=False)
-        by_row = pt.add(*(term.sum(axis=tuple(range(1, term.ndim))) for term in terms))
-        self._row_log_densities = model.compile_fn(
-            by_row, inputs=model.value_vars, on_unused_input="ignore"
+        self._k, self._counts = len(model.coords["component"]), units.counts
+        informing = [z, *terms_informing_z(model)]
+        by_unit = []
+        for variable, term in zip(informing, model.logp(informing, sum=False), strict=True):
+            term = term.sum(axis=tuple(range(1, term.ndim)))
+            in_groups = units.grouped and variable is model["y"]
+            by_unit.append(pt.zeros(units.n)[units.of_row].inc(term) if in_groups else term)
+        self._log_densities = model.compile_fn(
+            pt.add(*by_unit), inputs=model.value_vars, on_unused_input="ignore"
+        )
+
+    def _all_in(self, j: int, z: Array) -> Array:
+        return (
+            np.full_like(z, j)
+            if self._counts is None
+            else z.sum(axis=1)[:, None] * (np.arange(self._k) == j)
         )
 
     def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        log_joint = np.array(
-            [
-                self._row_log_densities(point | {"z": np.full_like(point["z"], j)})
-                for j in range(self._k)
-            ]
-        )
-        z = (log_joint + self.rng.gumbel(size=log_joint.shape)).argmax(axis=0)
+        points = (point | {"z": self._all_in(j, point["z"])} for j in range(self._k))
+        log_joint = np.array([self._log_densities(each) for each in points])
+        if self._counts is None:
+            z = (log_joint + self.rng.gumbel(size=log_joint.shape)).argmax(axis=0)
+        else:  # each of a row's repeats has the same memberships
+            members = softmax(log_joint / np.maximum(self._counts, 1), axis=0).T
+            z = self.rng.multinomial(self._counts.astype(np.int64), members)
         return point | {"z": z.astype(point["z"].dtype)}, [{}]

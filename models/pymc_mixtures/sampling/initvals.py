@@ -14,15 +14,19 @@ from pymc_mixtures.sampling.em import Climber, Limits
 from pymc_mixtures.sampling.target import Posterior
 from pymc_mixtures.spec import Spec
 from pymc_mixtures.supports import Interval, Simplex
+from pymc_mixtures.units import Units
 
 type Initvals = Mapping[Any, Any] | Sequence[Mapping[Any, Any] | None] | None
 type Point = dict[str, Array]
 
 
 def _checked_indicators(value: Any, spec: Spec) -> Array:
-    z, n, k = np.asarray(value), spec.observations.n, spec.layout.k
-    if z.shape != (n,) or not np.isin(z, np.arange(k)).all():
-        raise ValueError(f"initvals['z'] must be {n} whole numbers from 0 to {k - 1}.")
+    z, units, k = np.asarray(value), Units(spec.layout, spec.observations.values), spec.layout.k
+    if units.counts is not None:
+        if z.shape != (units.n, k) or (z < 0).any() or (z.sum(axis=1) != units.counts).any():
+            raise ValueError(f"initvals['z'] must split each row's count among {k} components.")
+    elif z.shape != (units.n,) or not np.isin(z, np.arange(k)).all():
+        raise ValueError(f"initvals['z'] must be {units.n} whole numbers from 0 to {k - 1}.")
     return z.astype(np.int64)
 
 
@@ -32,7 +36,7 @@ def _checked_parameter(variable: Variable, value: Array, what: str, spec: Spec) 
         if not ((lower < value) & (value < upper)).all():
             raise ValueError(f"{what} must lie strictly inside the support of its prior.")
     if ordering := spec.orderings.get(variable.name):
-        keys = value.reshape(len(value), -1)[:, 0]
+        keys = value.reshape(len(value), -1)[:, variable.parameter.key]
         if not all((np.diff(keys[chain]) > 0).all() for chain in ordering.chains):
             raise ValueError(f"{what} must be strictly in the model's order; got {value}.")
     return value
@@ -92,7 +96,9 @@ def apply(point: Point, start: Array, posterior: Posterior) -> Array:
         return given
     likelihood = Likelihood(layout, posterior.spec.observations.values)
     if "z" in point:
-        shares = point["z"] == np.arange(layout.k)[:, None]
+        shares = (
+            point["z"].T if point["z"].ndim == 2 else point["z"] == np.arange(layout.k)[:, None]
+        )
     else:
         # The start's labels need not be the user's, so what is left out begins alike for all.
         for variable in left_out:

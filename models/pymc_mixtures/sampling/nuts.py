@@ -20,6 +20,7 @@ from pymc_mixtures.sampling.indicator_step import IndicatorStep, rows_are_indepe
 from pymc_mixtures.sampling.nuts_starts import Starts
 from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.symbolic import INTERPRETED
+from pymc_mixtures.units import Units
 
 DEFAULT_TUNE = 1000
 # Narrow components make funnels, in which the usual 0.8 often diverges.
@@ -75,19 +76,19 @@ class NutsRun:
     progress: Progress
 
     def sample(
-        self, options: dict[str, Any], *, has_indicators: bool = False, keep_z: bool = False
+        self, options: dict[str, Any], *, units: Units | None = None, keep_z: bool = False
     ) -> Draws:
-        """Run the chains. ``options`` are those of `pymc.sample`."""
+        """Run the chains. ``options`` are those of `pymc.sample`, and ``units`` those of any z."""
         options = dict(options)
         step_options = {"target_accept": _TARGET_ACCEPT, **options.pop("nuts", {})}
         step_options |= {name: options.pop(name) for name in _STEP_OPTIONS if name in options}
         self.progress.begin("compiling the model")
         if self.model.discrete_value_vars or options not in ({}, {"nuts_sampler": "nutpie"}):
-            if has_indicators and "step" not in options:
-                options["step"] = self._steps_with_indicators(step_options)
+            if units is not None and "step" not in options:
+                options["step"] = self._steps_with_indicators(step_options, units)
             elif self.model.continuous_value_vars and "step" not in options:
                 options["nuts"] = step_options
-            if has_indicators and not keep_z:
+            if units is not None and not keep_z:
                 options["var_names"] = [v.name for v in self.model.unobserved_RVs if v.name != "z"]
             tree = self._run_pymc(options)
         else:
@@ -164,7 +165,7 @@ class NutsRun:
         }
         return xr.DataTree.from_dict(groups)
 
-    def _steps_with_indicators(self, step_options: dict[str, Any]) -> list[Any]:
+    def _steps_with_indicators(self, step_options: dict[str, Any], units: Units) -> list[Any]:
         """Return NUTS and, unless the user's additions couple the rows, the draw of z.
 
         PyMC assigns its own exact steps to whatever is left.
@@ -177,7 +178,7 @@ class NutsRun:
             potential = _UnclippedPotential(mean.size, mean, variance, initial_weight=10)
             steps.append(pm.NUTS(continuous, potential=potential, model=model, **step_options))
         if rows_are_independent(model):
-            steps.append(IndicatorStep([model["z"]], model=model))
+            steps.append(IndicatorStep([model["z"]], model=model, units=units))
         return steps
 
     def _variance(self, value_variable: Any, start: Array) -> Array:

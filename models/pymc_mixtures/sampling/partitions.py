@@ -6,6 +6,8 @@ from scipy.spatial.distance import cdist
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.likelihood import SEEN
 from pymc_mixtures.layout import Layout
+from pymc_mixtures.study import LABEL
+from pymc_mixtures.units import Units
 
 
 def features_of(layout: Layout, values: Array) -> Array:
@@ -39,6 +41,7 @@ def representative_rows(
     if n <= size:
         return np.arange(n), counts
     distance = np.einsum("nf,nf->n", features, features) + 1e-12
+    distance *= counts > 0
     chance = np.minimum(0.5 * size * (counts / counts.sum() + distance / distance.sum()), 1.0)
     rows = np.flatnonzero(rng.random(n) < chance)
     weights = counts[rows] / chance[rows]
@@ -97,3 +100,21 @@ def initial_shares(
 def _nearest(distances: Array, count: int) -> Array:
     rank = min(max(count, 2), distances.shape[-1] - 1)
     return distances <= np.partition(distances, rank, axis=-1)[..., rank, None]
+
+
+def adapted_to_study(
+    shares: Array, layout: Layout, units: Units, rng: np.random.Generator
+) -> Array:
+    """Make every second start suit regressions, and make all starts respect known classes."""
+    n_starts, k, n = shares.shape
+    if k > 1 and (q := max(part.family.n_coefficients for part in layout.parts)):
+        # A line through a handful of rows finds components that no clustering of residuals does.
+        rows = (q + 1) * (4 if layout.parts[-1].family.discrete else 1)
+        handful = np.clip(round(rows * n / len(units.values)), 1, n)
+        draws = rng.random((n_starts // 2, k, n))
+        shares[1::2] = draws <= np.partition(draws, handful - 1, axis=-1)[..., handful - 1, None]
+    if (labels := layout.reserved(units.values, LABEL)) is not None:
+        labels = labels[units.firsts]
+        shares[: (n_starts + 1) // 2, list(layout.study.classes.values())] *= 1e-6
+        shares[..., labels >= 0] = labels[labels >= 0] == np.arange(k)[:, None]
+    return shares

@@ -8,10 +8,10 @@ import numpy as np
 from pymc_mixtures.kernels import priors as prior_kernels
 from pymc_mixtures.kernels.jit import Array, Kernel
 from pymc_mixtures.kernels.sites import SITE
-from pymc_mixtures.layout import WEIGHTS, Variable
+from pymc_mixtures.layout import Variable
 from pymc_mixtures.priors import CompiledPrior
 from pymc_mixtures.spec import Spec
-from pymc_mixtures.supports import POSITIVE, Circle, Interval, Support
+from pymc_mixtures.supports import POSITIVE, Circle, Interval, Support, Whitened
 
 type Fields = dict[str, Any]
 
@@ -22,11 +22,35 @@ def _bounds_by_site(spec: Spec, variable: Variable) -> Array:
     return np.reshape(bounds, (2, len(variable.slots), -1))
 
 
+def _compiled_prior(spec: Spec, variable: Variable) -> CompiledPrior | None:
+    """Return a variable's prior on the numbers that the state stores for it."""
+    compiled, support = spec.priors[variable.name].compiled(variable.shape), variable.support
+    if compiled is None or not isinstance(support, Whitened):
+        return compiled
+    if compiled.density is not prior_kernels.normal:
+        return None
+    mapping = [np.broadcast_to(row, variable.shape) for row in support.from_stored]
+    return CompiledPrior(prior_kernels.linear_normal, np.array([*compiled.arguments, *mapping]))
+
+
+def _scale(density: Kernel, arguments: Array) -> float:
+    """Return roughly how far the prior lets a site's free coordinates range."""
+    if density is prior_kernels.linear_normal:
+        return float(
+            1
+            / np.linalg.norm(
+                arguments[prior_kernels.LINEAR_MAP :] / arguments[1, :, None], axis=0
+            ).max()
+        )
+    in_own_units = density in (prior_kernels.normal, prior_kernels.zero_sum_normal)
+    return float(arguments[1].max()) if in_own_units else 1.0
+
+
 def unknown_priors(spec: Spec) -> list[str]:
     """Name the variables whose prior the compiled engine cannot take."""
 
     def known(variable: Variable) -> bool:
-        if spec.priors[variable.name].compiled(variable.shape) is None:
+        if _compiled_prior(spec, variable) is None:
             return False
         bounds = _bounds_by_site(spec, variable)  # a site has one pair of bounds
         return bool((bounds == bounds[..., :1]).all())
@@ -104,31 +128,37 @@ class SiteTables:
     def _sites_of(self, variable: Variable) -> Iterator[Fields]:
         name, k = variable.name, len(variable.slots)
         prior, family = self._spec.priors[name], self._spec.layout.terms[variable.part].family
-        compiled = prior.compiled(variable.shape)
+        compiled = _compiled_prior(self._spec, variable)
         assert compiled is not None
         conjugate = family.conjugate_update(variable.parameter.name, compiled)
         place = {"term": variable.part, "column": variable.column, "copies": 1, "scale": 1.0}
-        whole = variable.shared or name == WEIGHTS
+        spans = variable.spans_components
+        whole = variable.shared or spans
         bounds, stored = _bounds_by_site(self._spec, variable), dict[str, Any]()
-        for j in range(1 if whole else k):
-            arguments = compiled.arguments if whole else compiled.arguments[:, j]
+        # A site for each component, or for each column of a variable that spans them.
+        slots = variable.slots.reshape(k, -1).T if spans else variable.slots.reshape(k, -1)
+        for j in range(1 if variable.shared else len(slots)):
+            if spans:
+                arguments = compiled.arguments.reshape(-1, k, len(slots))[..., j]
+            else:
+                arguments = compiled.arguments if whole else compiled.arguments[:, j]
             # Components that share a hyperparameter read the same arguments.
             if not (stored and compiled.hyper_update):
                 stored = self._store(arguments)
-            support = _narrowed(variable.support, *bounds[:, j, 0])
+            support = _narrowed(variable.support, *bounds[:, 0 if whole else j, 0])
             yield {
                 **place,
                 **stored,
-                **_transform(support, k if name == WEIGHTS else variable.slots[0].size),
-                "at": variable.keys[j],
+                **_transform(support, slots.shape[1]),
+                "at": slots[j, 0],
                 "copies": k if variable.shared else 1,
-                "member": j,
+                "member": 0 if whole else j,
                 "n_members": k if whole else 1,
                 "log_prior": compiled.density.address,
                 "update": _address(None if name in self._truncated else conjugate),
                 "maximise": _address(family.kernels.maximisers.get(variable.parameter.name)),
                 "support": variable.support,
-                "scale": arguments[1].max() if compiled.density is prior_kernels.normal else 1.0,
+                "scale": _scale(compiled.density, arguments),
                 "period": support.upper - support.lower if isinstance(support, Circle) else 0.0,
             }
         if hyperparameter := prior.hyperparameter(name):

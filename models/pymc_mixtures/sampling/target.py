@@ -14,7 +14,8 @@ from pymc_mixtures.observations import distinct_rows, missing_patterns
 from pymc_mixtures.ordering import log_arrangements
 from pymc_mixtures.sampling.sites import SiteTables
 from pymc_mixtures.spec import Spec
-from pymc_mixtures.supports import Interval
+from pymc_mixtures.supports import Interval, Whitened
+from pymc_mixtures.units import Units
 
 # Splitting a count costs about as much as allocating this many rows.
 _REPEATS_WORTH_COUNTING = 4
@@ -49,11 +50,12 @@ class Posterior:
 
     def __init__(self, spec: Spec) -> None:
         self.spec, self.layout = spec, spec.layout
-        values = spec.observations.values
-        # Row order is of no consequence here, and rows that miss the same cells go faster together.
-        self.values, self.counts = _counted(
-            values[np.argsort(missing_patterns(values), kind="stable")]
-        )
+        self.values, units = spec.observations.values, Units(spec.layout, spec.observations.values)
+        self.counts = units.counts
+        if not units.grouped and units.counts is None:
+            # Row order is of no consequence, and rows that miss the same cells go faster together.
+            by_pattern = np.argsort(missing_patterns(self.values), kind="stable")
+            self.values, self.counts = _counted(self.values[by_pattern])
         self.likelihood = Likelihood(spec.layout, self.values, self.counts)
         truncated = {} if spec.exchangeable else spec.orderings
         self.sites = SiteTables(spec, set(truncated))
@@ -128,7 +130,9 @@ class Posterior:
         """Move a maximum of the likelihood into the priors' support."""
         state = self.in_order(state).copy()
         for name, variable in self.layout.variables.items():
-            if isinstance(variable.support, Interval):
+            if isinstance(variable.support, Interval) and not isinstance(
+                variable.support, Whitened
+            ):
                 lower, upper = self.spec.priors[name].bounds()
                 margin = np.where(np.isfinite(upper - lower), 1e-4 * (upper - lower), 0.0)
                 inside = np.clip(state[variable.slots], lower + margin, upper - margin)

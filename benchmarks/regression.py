@@ -1,0 +1,104 @@
+"""Mixtures of regressions, beside hand-written PyMC with nutpie and, for EM, beside flexmix.
+
+Run from the project's root with ``uv run python -m benchmarks.regression``. flexmix needs R (on
+Debian, ``apt-get install r-cran-flexmix``).
+"""
+
+import argparse
+import subprocess
+import tempfile
+import warnings
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pymc as pm
+
+import pymc_mixtures as pmm
+from benchmarks.against_pymc import timed
+from tests.study.cases import COEF, Case
+
+FLEXMIX_FAMILIES = {"normal": "gaussian", "poisson": "poisson"}
+FORMULA = "y ~ arm + x"
+
+
+def ours(family, data, weights_formula):
+    model = pmm.marginal_mixture(data, 2, family, formula=FORMULA, weights_formula=weights_formula)
+    return pmm.sample(model, random_seed=0, progressbar=False).diagnostics.min_ess
+
+
+def by_hand(family, data, weights_formula, draws):
+    design = np.column_stack([np.ones(len(data)), data["arm"] == "b", data["x"]])
+    with pm.Model() as model:
+        eta = design @ pm.Normal("coef", 0, 5, shape=(2, 3)).T
+        w = pm.Dirichlet("w", np.ones(2))
+        if weights_formula:
+            age = (data[["age"]] - data["age"].mean()).to_numpy()
+            w = pm.math.softmax(
+                pm.math.log(w) + age * pm.ZeroSumNormal("slope", 0.25, shape=2), axis=1
+            )
+        if family == "normal":
+            components = pm.Normal.dist(
+                eta, tau=pm.Gamma("tau", 2, pm.Gamma("rate", 0.2, 0.1), shape=2)
+            )
+        else:
+            components = pm.Poisson.dist(pm.math.exp(eta))
+        pm.Mixture("y", w, components, observed=data["y"].to_numpy())
+    start = {"initvals": {"coef": COEF}, "compile_kwargs": {"jitter_rvs": set()}}
+    idata = pm.sample(
+        draws, tune=min(draws, 400), chains=4, model=model, random_seed=0, quiet=True, **start
+    )
+    return min(float(ess.min()) for ess in az.ess(idata["posterior"].to_dataset()).values())
+
+
+def our_maximum(family, data):
+    return pmm.fit_em(pmm.marginal_mixture(data, 2, family, formula=FORMULA), 0).log_likelihood
+
+
+def flexmix(family, data, target):
+    with tempfile.TemporaryDirectory() as folder:
+        data.to_csv(path := Path(folder, "data.csv"))
+        script = Path(__file__).with_name("flexmix.R")
+        command = ["Rscript", script, path, FLEXMIX_FAMILIES[family], "2", str(target)]
+        return map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[300, 10_000])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--em-only", action="store_true")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    print("| Family | Rows | Our seconds | flexmix's seconds | Its shortfall in log L | Ratio |")
+    for family in FLEXMIX_FAMILIES:
+        for n in options.sizes:
+            data = Case(family).simulate(n, options.seed)
+            our_maximum(family, data)
+            best, seconds = timed(our_maximum, family, data)
+            theirs, reached = flexmix(family, data, best)
+            print(
+                f"| {family} | {n:,} | {seconds:.3f} | {theirs:.3f} | {best - reached:.3f} | {theirs / seconds:.1f} |"
+            )
+    if options.em_only:
+        return
+    print("| Model | Rows | Our seconds | Our ESS/s | PyMC's seconds | PyMC's ESS/s | Ratio |")
+    for family, weights in [("normal", None), ("poisson", None), ("normal", "~ age")]:
+        for n in options.sizes:
+            given = (
+                family,
+                Case(family, roles=("weights",) * bool(weights)).simulate(n, options.seed),
+                weights,
+            )
+            ours(*given), by_hand(*given, 10)
+            (ess, seconds), (their_ess, theirs) = timed(ours, *given), timed(by_hand, *given, 1000)
+            rate, their_rate = ess / seconds, their_ess / theirs
+            print(
+                f"| {family}{', weights by age' * bool(weights)} | {n:,} | {seconds:.2f} "
+                f"| {rate:,.0f} | {theirs:.1f} | {their_rate:,.0f} | {rate / their_rate:.0f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
