@@ -52,7 +52,10 @@ def by_hand(family, data, weights_formula, draws):
 
 
 def our_maximum(family, data):
-    return pmm.fit_em(pmm.marginal_mixture(data, 2, family, formula=FORMULA), 0).log_likelihood
+    """Return the log-likelihood, and the seconds that the factory and then EM take."""
+    model, building = timed(lambda: pmm.marginal_mixture(data, 2, family, formula=FORMULA))
+    estimate, climbing = timed(pmm.fit_em, model, 0)
+    return estimate.log_likelihood, building, climbing
 
 
 def flexmix(family, data, target):
@@ -70,15 +73,16 @@ def main():
     parser.add_argument("--em-only", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    print("| Family | Rows | Our seconds | flexmix's seconds | Its shortfall in log L | Ratio |")
+    print("| Family | Rows | Factory | fit_em | flexmix | Its shortfall | Ratio | With factory |")
     for family in FLEXMIX_FAMILIES:
         for n in options.sizes:
             data = Case(family).simulate(n, options.seed)
-            our_maximum(family, data)
-            best, seconds = timed(our_maximum, family, data)
+            best, building, seconds = np.median([our_maximum(family, data) for _ in range(3)], 0)
             theirs, reached = flexmix(family, data, best)
             print(
-                f"| {family} | {n:,} | {seconds:.3f} | {theirs:.3f} | {best - reached:.3f} | {theirs / seconds:.1f} |"
+                f"| {family} | {n:,} | {building:.3f} | {seconds:.3f} | {theirs:.3f} "
+                f"| {best - reached:.3f} | {theirs / seconds:.1f} "
+                f"| {theirs / (building + seconds):.1f} |"
             )
     if options.em_only:
         return

@@ -33,6 +33,7 @@ from pymc_mixtures.rows import joined, partly_seen
 from pymc_mixtures.spec import Spec
 from pymc_mixtures.study import COUNT, LABEL
 from pymc_mixtures.supports import Simplex
+from pymc_mixtures.symbolic import columns_at
 from pymc_mixtures.transforms import ordered_transform, plain_transform
 from pymc_mixtures.units import Units
 
@@ -48,7 +49,7 @@ def part_distribution(
         name: theta[variable.name] if variable.shared else theta[variable.name][which]
         for name, variable in layout.variables_of(part).items()
     }
-    given = {} if cells is None else part.family.given(cells[..., list(part.columns)])
+    given = {} if cells is None else part.family.given(columns_at(cells, part.columns))
     return part.family.distribution(**params, **given)
 
 

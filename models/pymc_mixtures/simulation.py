@@ -55,7 +55,7 @@ def _draw(
     given: bool,
     rng: np.random.Generator,
 ) -> Array:
-    """Write responses into ``values``, each row under its ``draw``, and return the rows' components."""
+    """Write responses into ``values``, each row under its ``draw``; return their components."""
     of_weights = {
         v.name: parameters[v.name][draw] for v in layout.variables_of(layout.terms[0]).values()
     }

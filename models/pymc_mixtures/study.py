@@ -102,6 +102,14 @@ class Roles(NamedTuple):
 NO_ROLES = Roles()
 
 
+def _check_constant_within(groups: Array, term: pd.Series) -> None:
+    if (varies := (term != term.groupby(groups).transform("first")).to_numpy()).any():
+        raise DataError(
+            f"A group has one membership, so the weights' term {term.name!r} must be the same "
+            f"for all its rows; see {describe_cells(term, varies)}."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """Roles with what they learned from ``training``, the columns that they read."""
@@ -275,16 +283,8 @@ class Study:
             matrix = self.weights_design.matrix(frame)[0]
             for term, x in zip(self.weights_design.terms[1:], matrix.T[1:], strict=True):
                 found[WEIGHTS_TERM + term] = x
-                if (
-                    roles.groups is not None
-                    and (
-                        varies := x != pd.Series(x).groupby(groups).transform("first").to_numpy()
-                    ).any()
-                ):
-                    raise DataError(
-                        f"A group has one membership, so the weights' term {term!r} must be the "
-                        f"same for all its rows; see {describe_cells(pd.Series(x, frame.index), varies)}."
-                    )
+                if roles.groups is not None:
+                    _check_constant_within(groups, pd.Series(x, frame.index, name=term))
         if roles.errors is not None:
             known = roles.errors in frame
             found[ERROR] = (

@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from pymc_mixtures.kernels import transforms
 from pymc_mixtures.kernels.jit import Array, Kernel
+from pymc_mixtures.kernels.linalg import invert_each_lower
 
 
 class Support(ABC):
@@ -157,16 +158,10 @@ class Simplex(Support):
 
 
 def _inverse_of_lower(lower: Array) -> Array:
-    """Invert many small triangular matrices at once, which LAPACK would take one by one."""
-    d = lower.shape[-1]
-    source = np.ascontiguousarray(np.moveaxis(lower, (-2, -1), (0, 1)))
-    inverse = np.zeros_like(source)
-    for a in range(d):
-        inverse[a, a] = 1.0
-        for b in range(a):
-            inverse[a, : b + 1] -= source[a, b] * inverse[b, : b + 1]
-        inverse[a, : a + 1] /= source[a, a]
-    return np.ascontiguousarray(np.moveaxis(inverse, (0, 1), (-2, -1)))
+    stack = np.ascontiguousarray(lower).reshape(-1, *lower.shape[-2:])
+    inverses = np.empty_like(stack)
+    invert_each_lower(stack, inverses)
+    return inverses.reshape(lower.shape)
 
 
 class Covariance(Support):
@@ -195,7 +190,7 @@ class Covariance(Support):
     def unpack(self, stored: Array) -> Array:
         factor = _inverse_of_lower(stored)
         # Keeps a component that has collapsed onto a line positive definite despite rounding.
-        return factor @ factor.mT * (1 + 1e-14 * np.eye(stored.shape[-1]))
+        return factor @ factor.mT.copy() * (1 + 1e-14 * np.eye(stored.shape[-1]))
 
     def comparable(self, draws: Array) -> Array:
         """Blank the entries that only repeat others."""

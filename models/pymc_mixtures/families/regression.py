@@ -18,6 +18,7 @@ from pymc_mixtures.kernels import priors
 from pymc_mixtures.kernels.jit import Array, Kernel
 from pymc_mixtures.priors import CompiledPrior, GivenPrior
 from pymc_mixtures.supports import Whitened
+from pymc_mixtures.symbolic import columns_at
 
 OFFSET, TERM_PREFIX = ":offset", ":x:"
 COEF, OWN, SHARED, TERM = "coef", "coef_own", "coef_shared", "term"
@@ -99,7 +100,7 @@ class Regression(Wrapper):
     def _base_params(self, params: dict[str, Any], inverses: dict[str, Any]) -> dict[str, Any]:
         x, eta = params.pop("x"), params.pop("offset")
         for name, positions in self.blocks.items():
-            eta = eta + (x[..., positions] * params.pop(name)).sum(axis=-1)
+            eta = eta + (columns_at(x, positions) * params.pop(name)).sum(axis=-1)
         return params | {self._link.parameter: inverses[self._link.name](eta)}
 
     def distribution(self, **params: Any) -> TensorVariable:
@@ -169,7 +170,7 @@ class Regression(Wrapper):
         return linear_kernels.draw_sigma if parameter == "sigma" and prior.is_gamma_on(-2) else None
 
     def features(self, values: Array) -> Array:
-        """Return residuals from one line, and their products with predictors, for lines that cross."""
+        """Return residuals from one line and, for lines that cross, their products with x."""
         x, working = self._whitened(values), self._working(values)
         residuals = working - x @ np.linalg.lstsq(x, working)[0]
         centred = self.split(values)[1][:, 1:] - self.design.mean(axis=0)

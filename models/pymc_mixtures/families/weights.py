@@ -103,7 +103,7 @@ class Weights(Family):
 
 @dataclass(frozen=True)
 class CovariateWeights(Weights):
-    """Weights softmax(log w + w_coef . (x - centre)), so that ``w`` holds at the mean covariates."""
+    """Weights softmax(log w + w_coef . (x - centre)), which are ``w`` at the centre."""
 
     terms: tuple[str, ...]
     centre: tuple[float, ...]

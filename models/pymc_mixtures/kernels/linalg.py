@@ -2,7 +2,7 @@
 
 import math
 
-from pymc_mixtures.kernels.jit import Array, helper
+from pymc_mixtures.kernels.jit import Array, entry, fill, helper
 
 
 @helper
@@ -61,3 +61,13 @@ def log_diagonal(lower: Array) -> float:
     for a in range(lower.shape[0]):
         result += math.log(lower[a, a])
     return result
+
+
+@entry
+def invert_each_lower(lowers: Array, out: Array) -> None:
+    """Invert many small triangular matrices, which LAPACK would take one call at a time."""
+    for i in range(lowers.shape[0]):
+        for a in range(lowers.shape[1]):
+            fill(out[i, a], 0.0)
+            out[i, a, a] = 1.0
+            solve_upper(lowers[i], out[i, a])

@@ -89,7 +89,7 @@ def _climb_coordinate(
 
 @helper
 def climb_site(target: Target, site: Record, search: Search, state: Array, work: Workspace) -> bool:
-    """Raise the objective in each of a site's coordinates; return whether a collapse was held back."""
+    """Raise the objective in each coordinate; return whether a collapse was held back."""
     term = target.terms[site.term]
     count = member_count(site, term, target.rows, work)
     most = term.most_log_density * count if count > 0.0 else np.inf

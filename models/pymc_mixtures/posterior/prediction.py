@@ -64,9 +64,10 @@ def memberships(layout: Layout, rows: Observations, states: Array) -> Array:
     """Return the Bayes classifier ``[row, K]``, averaged over the states."""
     members = averages(layout, rows.values, states)[1]
     if (impossible := np.isnan(members).any(axis=1)).any():
+        in_rows = impossible[Units(layout, rows.values).of_row]
         raise DataError(
             "Some rows have zero density under every component, so they belong to none: "
-            f"{describe_cells(rows.frame(range(layout.n_responses)), impossible[Units(layout, rows.values).of_row])}."
+            f"{describe_cells(rows.frame(range(layout.n_responses)), in_rows)}."
         )
     return members
 
