@@ -114,7 +114,8 @@ def fit_command(options: Namespace) -> None:
     dialect = Dialect(**{field.name: getattr(options, field.name) for field in fields(Dialect)})
     family, columns = _family_and_columns(options)
     roles = {role: getattr(options, role) for role in _ROLES}
-    data = read_table(options.file, dialect, _with_study_columns(columns, family, roles))
+    columns = _with_study_columns(columns, family, roles)
+    data = read_table(options.file, dialect, columns, [options.groups, options.labels])
     factory = latent_mixture if options.form == "latent" else marginal_mixture
     model = factory(
         data, options.k, family, ordered=options.ordered, shared=options.shared, **roles

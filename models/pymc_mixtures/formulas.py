@@ -23,7 +23,8 @@ _CONTEXT = {name: getattr(np, name) for name in _MATHS} | {
     "logit": special.logit,
     "offset": lambda x: x,
 }
-FUNCTIONS = (*_CONTEXT, "C", "I", "bs", "cc", "center", "cr", "poly", "scale")
+_LEARNING = ("bs", "cc", "center", "cr", "poly", "scale")
+FUNCTIONS = (*_CONTEXT, "C", "I", *_LEARNING)
 _CONTRASTS = ("helmert", "poly", "sum", "treatment")
 _DOTTED = {*(f"np.{name}" for name in (*_MATHS, "pi")), *(f"contr.{name}" for name in _CONTRASTS)}
 _SYNTAX = (
@@ -83,6 +84,23 @@ def parse(text: str) -> tuple[Any, list[str]]:
     return formula, list(dict.fromkeys(read))
 
 
+def learns_from_data(text: str) -> bool:
+    """Tell whether a formula has transforms that depend on all the rows."""
+    return bool(re.search(rf"\b({'|'.join(_LEARNING)})\s*\(", text))
+
+
+def _check_distinct_as_identifiers(columns: list[str]) -> None:
+    """Refuse names under which formulaic would mix up what its transforms have learned."""
+    seen: dict[str, str] = {}
+    for name in columns:
+        other = seen.setdefault(re.sub(r"\W|^(?=\d)", "_", name), name)
+        if other != name:
+            raise ValueError(
+                f"The columns {other!r} and {name!r} differ only in punctuation, which a "
+                "formula's transforms cannot tell apart. Rename one."
+            )
+
+
 def sides(formula: Any, argument: str) -> tuple[str, str]:
     """Split a formula at its tilde."""
     if not isinstance(formula, str) or formula.count("~") != 1:
@@ -117,6 +135,16 @@ class Design:
         self.text = text
         self._formula, self.columns = parse(text)
         require_columns(frame, self.columns, f"The formula {text!r}")
+        if learns_from_data(text):
+            _check_distinct_as_identifiers(self.columns)
+        # Integers stay so that C() names its levels well, except where arithmetic could overflow.
+        self._computed_with = {
+            column
+            for term in self._formula
+            for factor in term.factors
+            if factor.eval_method.value == "python" and not factor.expr.startswith("C(")
+            for column in _factor_columns(factor)
+        }
         self._levels = {
             c: frame[c].dropna().unique() for c in self.columns if not _is_numeric(frame[c])
         }
@@ -138,6 +166,8 @@ class Design:
             "offset(" in name and (":" in name or not name.startswith("offset(")) for name in names
         ):
             raise ValueError(f"An offset must be a term of its own in {text!r}.")
+        if any(name.startswith("offset(") and not name.endswith(")") for name in names):
+            raise DataError(f"An offset must be numbers, not labels, in {text!r}.")
         self.terms = tuple(name for name in names if not name.startswith("offset("))
         self.groupings = {
             str(term): [names[i] for i in indices]
@@ -151,15 +181,12 @@ class Design:
         used = frame[self.columns].copy()
         for name, column in used.items():
             if (missing := column.isna().to_numpy()).any():
-                raise DataError(
-                    f"Predictor {name!r} is missing in {describe_cells(column, missing)}."
-                )
+                raise DataError(f"Column {name!r} is missing in {describe_cells(column, missing)}.")
             if name not in self._levels:
                 if not _is_numeric(column):
                     raise DataError(f"Predictor {name!r} must be numbers, as it was in training.")
-                used[name] = (
-                    column.astype(float) if column.dtype.kind == "f" else column.astype("int64")
-                )
+                whole = "b" if name in self._computed_with else "biu"
+                used[name] = column.astype("int64" if column.dtype.kind in whole else float)
             elif (unseen := ~column.isin(self._levels[name]).to_numpy()).any():
                 raise DataError(
                     f"Predictor {name!r} has levels not seen in training in "
@@ -176,7 +203,7 @@ class Design:
                 return spec.get_model_matrix(
                     used.reset_index(drop=True), context=_CONTEXT, **options
                 )
-        except (errors.FormulaicError, errors.DataMismatchWarning) as error:
+        except (errors.FormulaicError, errors.DataMismatchWarning, ValueError) as error:
             raise DataError(
                 f"The formula {self.text!r} cannot be applied to {listing(self.columns)}: {error}"
             ) from None

@@ -159,7 +159,8 @@ def training_data(
     families = map_families(families, naming_its_columns)
     if added:
         frame = frame.assign(**{str(name): np.asarray(x) for name, x in added.items()})
-    roles, frame = roles.as_columns(frame)
+    labelled = isinstance(data, pd.Series | pd.DataFrame)
+    roles, frame = roles.as_columns(frame, labelled)
     trials = [column for family in families_in(families) for column in family.given_columns]
     study = Study.of(roles, frame, k, trials)
     frame = _with_response(frame, study)
@@ -178,7 +179,6 @@ def training_data(
         study,
         term_choices(study, shared, ordered),
     )
-    labelled = isinstance(data, pd.Series | pd.DataFrame)
     rows = check_rows(_observe(frame, layout, labelled, training=True), layout)
     check_fittable(rows, layout)
     return layout, rows

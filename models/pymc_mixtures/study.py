@@ -3,10 +3,10 @@
 Each is turned into numeric columns that follow the responses, under the reserved names here.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,13 @@ COUNT, LABEL, GROUP = ":count", ":label", ":group"
 WEIGHTS_TERM = ":w:"
 UNLABELLED = -1.0
 INTERCEPT = "Intercept"
+_MOST_REPEATED_ROWS = 2_000_000
+
+
+def repeated_positions(counts: Array) -> Array:
+    """Return each row's position as often as it is counted, or in proportion if that is a lot."""
+    share = min(1.0, _MOST_REPEATED_ROWS / counts.sum())
+    return np.repeat(np.arange(len(counts)), np.ceil(share * counts).astype(int))
 
 
 class Roles(NamedTuple):
@@ -55,9 +62,10 @@ class Roles(NamedTuple):
             return cls(*others)
         if isinstance(censored, pd.DataFrame | np.ndarray) and np.shape(censored)[1:] == (2,):
             censored = tuple(np.asarray(censored).T)
-        if isinstance(censored, str) or len(censored) != 2:
+        if isinstance(censored, str) or not isinstance(censored, Sized) or len(censored) != 2:
             raise ValueError("censored must be a pair, (lower, upper), of column names or arrays.")
-        return cls(*others, *censored)
+        lower, upper = (np.nan if bound is None else bound for bound in cast(Any, censored))
+        return cls(*others, lower, upper)
 
     @property
     def sources(self) -> dict[str, Any]:
@@ -66,8 +74,11 @@ class Roles(NamedTuple):
             role: x for role, x in self._asdict().items() if x is not None and "formula" not in role
         }
 
-    def as_columns(self, frame: pd.DataFrame) -> tuple["Roles", pd.DataFrame]:
-        """Add arrays to the data as columns that are named after their roles."""
+    def as_columns(self, frame: pd.DataFrame, indexed: bool) -> tuple["Roles", pd.DataFrame]:
+        """Add arrays to the data as columns that are named after their roles.
+
+        ``indexed`` says that the frame's index is the user's own.
+        """
         added = {}
         for role, source in self.sources.items():
             if isinstance(source, str | int) and (source in frame or isinstance(source, str)):
@@ -82,7 +93,7 @@ class Roles(NamedTuple):
                 reordered = (
                     not source.index.equals(frame.index) and source.index.isin(frame.index).all()
                 )
-                if reordered and not isinstance(frame.index, pd.RangeIndex):
+                if reordered and indexed:
                     raise DataError(
                         f"{role} has the data's index in another order. Align them first."
                     )
@@ -121,22 +132,48 @@ class Study:
     @classmethod
     def of(cls, roles: Roles, frame: pd.DataFrame, k: int, reserved: list[Hashable]) -> "Study":
         """Check the formulas against the data. A '.' leaves ``reserved`` columns out."""
-        read = list(roles.sources.values())
+        read, responses, predictors = list(roles.sources.values()), [], []
+        others: list[Hashable] = []
         if roles.formula is not None:
             left, right = formulas.sides(roles.formula, "formula")
             responses = formulas.parse(f"0 + {left}")[1] if left else []
             if not responses:
                 raise ValueError(f"formula must name a response before '~'; got {roles.formula!r}.")
+            if roles.lower is not None and left.strip("`") not in responses:
+                raise ValueError(
+                    f"censored cannot be used with the computed response {left!r}, since the "
+                    "bounds could be on either scale. Compute it and its bounds as columns."
+                )
             others = [name for name in frame if name not in (*read, *responses, *reserved)]
-            roles = roles._replace(formula=f"{left} ~ {formulas.with_dot_expanded(right, others)}")
-            read += [*responses, *formulas.parse(formulas.sides(roles.formula, "formula")[1])[1]]
+            right = formulas.with_dot_expanded(right, others)
+            roles = roles._replace(formula=f"{left} ~ {right}")
+            predictors += formulas.parse(right)[1]
         if roles.weights_formula is not None:
             left, right = formulas.sides(roles.weights_formula, "weights_formula")
             if left:
                 raise ValueError(f"weights_formula takes nothing before '~'; got {left!r}.")
-            read += formulas.parse(right)[1]
+            expanded = formulas.with_dot_expanded(right, others)
+            if expanded != right and not responses:
+                raise ValueError("A '.' in weights_formula needs formula, to tell the response.")
+            roles = roles._replace(weights_formula=f"~ {expanded}")
+            predictors += formulas.parse(expanded)[1]
+        if responses and {*responses} <= {*predictors}:
+            raise ValueError(f"The response {responses[0]!r} cannot also be a predictor.")
+        read += [*responses, *predictors]
         require_columns(frame, read, "The formula")
         return cls(roles, frame[list(dict.fromkeys(read))].copy(), k)
+
+    @cached_property
+    def _counts(self) -> Array:
+        if self.roles.counts is None:
+            return np.ones(len(self.training))
+        return self._numbers(self.training, "counts", whole_numbers, "whole numbers, 0 or more")
+
+    def _learn(self, text: str) -> Design:
+        """Return a design whose transforms are those that repeating the rows would give."""
+        if self.roles.counts is None or not formulas.learns_from_data(text):
+            return Design(text, self.training)
+        return Design(text, self.training.iloc[repeated_positions(self._counts)])
 
     @cached_property
     def response(self) -> Design | None:
@@ -146,7 +183,7 @@ class Study:
         left = formulas.sides(self.roles.formula, "formula")[0]
         if left.strip("`") in self.training:
             return None
-        design = Design(f"0 + {left}", self.training)
+        design = self._learn(f"0 + {left}")
         if len(design.terms) != 1:
             raise ValueError(f"formula must have one numeric response; got {left!r}.")
         return design
@@ -164,10 +201,10 @@ class Study:
         """The formula's right side."""
         if self.roles.formula is None:
             return None
-        design = Design(formulas.sides(self.roles.formula, "formula")[1], self.training)
+        design = self._learn(formulas.sides(self.roles.formula, "formula")[1])
         if not design.terms:
             raise ValueError(f"formula has no terms to estimate: {self.roles.formula!r}.")
-        formulas.check_rank(design.matrix(self.training)[0], design.terms)
+        formulas.check_rank(design.matrix(self.training)[0][self._counts > 0], design.terms)
         return design
 
     @cached_property
@@ -175,13 +212,11 @@ class Study:
         """The covariates of the weights, which one component does without."""
         if self.roles.weights_formula is None or self.k == 1:
             return None
-        design = Design(
-            formulas.sides(self.roles.weights_formula, "weights_formula")[1], self.training
-        )
+        design = self._learn(formulas.sides(self.roles.weights_formula, "weights_formula")[1])
         matrix, offset = design.matrix(self.training)
         if design.terms[:1] != (INTERCEPT,) or offset.any():
             raise ValueError("weights_formula must keep its intercept, and takes no offset.")
-        formulas.check_rank(matrix, design.terms)
+        formulas.check_rank(matrix[self._counts > 0], design.terms)
         return design if len(design.terms) > 1 else None
 
     @property
@@ -205,11 +240,7 @@ class Study:
         """The mean of the weights' covariates, at which the weights are ``w``."""
         if self.weights_design is None:
             return ()
-        counts = (
-            self.columns(self.training, training=True).get(COUNT)
-            if self.roles.groups is None
-            else None
-        )
+        counts = self._counts if self.roles.groups is None else None
         matrix = self.weights_design.matrix(self.training)[0]
         return tuple(np.average(matrix[:, 1:], axis=0, weights=counts).tolist())
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -119,8 +120,13 @@ def _typed(column: pd.Series, decimal: str) -> pd.Series:
         return cells.astype(object).where(readable.isna(), readable)
 
 
-def read_table(path: Path, dialect: Dialect, columns: list[str]) -> pd.DataFrame:
-    """Read the named columns, or all of them. The index holds each row's line in the file."""
+def read_table(
+    path: Path, dialect: Dialect, columns: list[str], identifiers: Collection[str] = ()
+) -> pd.DataFrame:
+    """Read the named columns, or all of them. The index holds each row's line in the file.
+
+    ``identifiers`` stay text if reading them as numbers would merge any, such as 1.1 and 1.10.
+    """
     table = _with_header(_cells(_text(path, dialect.encoding), dialect), dialect)
     if missing := [name for name in columns if name not in table.columns]:
         raise DataError(
@@ -142,4 +148,9 @@ def read_table(path: Path, dialect: Dialect, columns: list[str]) -> pd.DataFrame
                 f"{other!r} marks decimals, pass --decimal {other} and if it groups thousands, "
                 "remove it."
             )
-    return chosen.apply(_typed, decimal=dialect.decimal)
+    typed = chosen.apply(_typed, decimal=dialect.decimal)
+    for name in chosen.columns.intersection([*identifiers]):
+        text = chosen[name].mask(typed[name].isna())
+        if text.nunique() > typed[name].nunique():
+            typed[name] = text
+    return typed

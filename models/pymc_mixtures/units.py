@@ -7,9 +7,7 @@ import pandas as pd
 
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import Layout
-from pymc_mixtures.study import COUNT, GROUP
-
-_MOST_REPEATED_ROWS = 2_000_000
+from pymc_mixtures.study import COUNT, GROUP, repeated_positions
 
 
 class Units:
@@ -65,5 +63,4 @@ class Units:
         """Return the rows as often as they are counted, or in proportion if that is very often."""
         if self.row_counts is None:
             return self.values
-        share = min(1.0, _MOST_REPEATED_ROWS / self.row_counts.sum())
-        return np.repeat(self.values, np.ceil(share * self.row_counts).astype(int), axis=0)
+        return self.values[repeated_positions(self.row_counts)]

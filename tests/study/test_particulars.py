@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from scipy import stats
 
 import pymc_mixtures as pmm
 from pymc_mixtures.families import Binomial
@@ -254,6 +255,15 @@ def test_a_formula_read_from_a_file_can_call_only_listed_functions(tmp_path, ter
         ({"formula": "y ~ x", "errors": "error", "family": "student_t"}, "errors needs Normal"),
         ({"formula": "y ~ x", "censored": ("age", "x")}, "in order"),
         ({"formula": "y ~ x", "censored": "lower"}, "a pair"),
+        ({"formula": "y ~ x", "censored": 5.0}, "a pair"),
+        ({"formula": "log(exposure) ~ x", "censored": ("lower", "upper")}, "either scale"),
+        ({"formula": "y ~ x + y"}, "cannot also be a predictor"),
+        ({"formula": "y ~ x", "weights_formula": "~ y"}, "cannot also be a predictor"),
+        ({"weights_formula": "~ ."}, "needs formula"),
+        ({"formula": "y ~ x + offset(arm)"}, "not labels"),
+        ({"formula": "y ~ x + I(2) - 1"}, "cannot be applied"),
+        ({"formula": "y ~ x", "groups": DATA["subject"][::-1]}, "another order"),
+        ({"formula": "y ~ I(x > 0)", "counts": (DATA["x"] > 0) * 1}, "collinear or constant"),
     ],
 )
 def test_what_cannot_work_is_refused_at_the_factory_by_name(options, message):
@@ -282,3 +292,55 @@ def test_the_command_line_takes_the_same_options(tmp_path):
     assert table["subject"].tolist() == sorted(set(data["subject"]))
     assert set(table["component"]) == {"'=late", "early"}
     assert not kinds(pmm.load(tmp_path / "fit.nc"))
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_bound_of_none_leaves_that_side_open(side):
+    limit = DATA["y"].median()
+    beyond = side * (DATA["y"] - limit) > 0
+    bounds = (np.where(beyond, limit, np.nan), None)[::side]
+    estimate = pmm.fit_em(
+        pmm.marginal_mixture(DATA["y"].mask(beyond, limit), 1, censored=bounds), 0
+    )
+    exact, at_limit = DATA["y"][~beyond], np.full(beyond.sum(), limit)
+    sample_ = stats.CensoredData(exact, **{"right" if side > 0 else "left": at_limit})
+    best = stats.norm(*stats.norm.fit(sample_))
+    expected = best.logpdf(exact).sum() + (best.logsf if side > 0 else best.logcdf)(at_limit).sum()
+    assert estimate.log_likelihood == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("formula", ["y ~ bs(x, df=6)", "scale(y) ~ x"])
+def test_transforms_learn_from_counted_rows_as_from_repeated_ones(formula):
+    times = np.where(DATA["x"] > DATA["x"].quantile(0.7), 20, 1)
+    counted = pmm.marginal_mixture(DATA, 1, formula=formula, counts=times)
+    repeated = pmm.marginal_mixture(DATA.loc[DATA.index.repeat(times)], 1, formula=formula)
+    assert pmm.fit_em(counted, 0).bic == pytest.approx(pmm.fit_em(repeated, 0).bic, abs=1e-4)
+
+
+def test_whole_number_predictors_do_not_overflow():
+    people = np.random.default_rng(0).integers(10**6, 10**7, len(DATA))
+    formula = "y ~ I(people**3) + I(people**-1)"
+    whole, real = (
+        pmm.fit_em(pmm.marginal_mixture(DATA.assign(people=x), 1, formula=formula), 0)
+        for x in (people, people.astype(float))
+    )
+    assert whole.log_likelihood == pytest.approx(real.log_likelihood)
+
+
+def test_transforms_refuse_columns_whose_names_they_would_confuse():
+    data = DATA.rename(columns={"x": "dose (+)", "age": "dose (-)"})
+    with pytest.raises(ValueError, match="differ only in punctuation"):
+        pmm.marginal_mixture(data, 2, formula="y ~ scale(`dose (+)`) + scale(`dose (-)`)")
+
+
+def test_a_dot_in_the_weights_formula_is_every_predictor():
+    model = pmm.marginal_mixture(DATA[["y", "x", "age"]], 2, formula="y ~ x", weights_formula="~ .")
+    assert model["w_coef"].eval().size == 4
+
+
+def test_the_command_line_keeps_identifiers_apart_that_are_equal_as_numbers(tmp_path):
+    names = [f"{site}.{visit}" for site in range(10) for visit in ("1", "10")]
+    DATA[["y"]].assign(g=np.repeat(names, 10)).to_csv(tmp_path / "data.csv", index=False)
+    arguments = [str(tmp_path / "data.csv"), "-k", "1", "--groups", "g", "--out", str(tmp_path)]
+    assert main(["fit", *arguments]) == 0
+    assert pd.read_csv(tmp_path / "memberships.csv", dtype=str)["g"].tolist() == names
