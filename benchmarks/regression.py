@@ -44,7 +44,10 @@ def by_hand(family, data, weights_formula, draws):
         else:
             components = pm.Poisson.dist(pm.math.exp(eta))
         pm.Mixture("y", w, components, observed=data["y"].to_numpy())
-    start = {"initvals": {"coef": COEF}, "compile_kwargs": {"jitter_rvs": set()}}
+    # nutpie refuses a start where any gradient is exactly zero, as at a prior's own centre.
+    near = {"coef": COEF, "w": [0.4, 0.6], "tau": [4.0, 4.0], "rate": 0.7}
+    initvals = {name: value for name, value in near.items() if name in model}
+    start = {"initvals": initvals, "compile_kwargs": {"jitter_rvs": set()}}
     idata = pm.sample(
         draws, tune=min(draws, 400), chains=4, model=model, random_seed=0, quiet=True, **start
     )

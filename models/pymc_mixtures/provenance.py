@@ -13,7 +13,7 @@ from pymc_mixtures.intake import check_fittable, check_rows
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import COMPONENT, Layout
 from pymc_mixtures.observations import Observations, as_numbers
-from pymc_mixtures.spec import Spec
+from pymc_mixtures.spec import Spec, default_priors
 from pymc_mixtures.study import COUNT, GROUP
 from pymc_mixtures.symbolic import INTERPRETED
 
@@ -121,5 +121,5 @@ def provenance_of(model: pm.Model) -> Provenance:
         )
         rows = Observations(values, columns, pd.RangeIndex(len(values)), False, before.groups)
         check_fittable(check_rows(rows, spec.layout), spec.layout)
-        spec = replace(spec, observations=rows)
+        spec = replace(spec, observations=rows, defaults=default_priors(layout, rows))
     return Provenance(spec, unchanged)

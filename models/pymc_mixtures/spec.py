@@ -35,13 +35,17 @@ class Ordering(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Spec:
-    """One mixture model. ``orderings`` has an entry for each ordered variable."""
+    """One mixture model. ``orderings`` has an entry for each ordered variable.
+
+    ``defaults`` are the priors that these observations get if the user gives none.
+    """
 
     form: Form
     observations: Observations
     layout: Layout
     priors: dict[str, Prior]
     orderings: dict[str, Ordering]
+    defaults: dict[str, Prior]
 
     def _treats_alike(self, variable: Variable, first: int, second: int) -> bool:
         return variable.shared or self.priors[variable.name].treats_alike(
@@ -186,7 +190,7 @@ def build_spec(
     given = priors if isinstance(priors, Mapping) else {}
     names = [*given, *shared, str(ordered)]
     layout, observations = training_data(data, k, family, names, shared, ordered, roles)
-    chosen = default_priors(layout, observations)
-    chosen |= _preset(priors, layout, observations) if isinstance(priors, str) else {}
+    defaults = default_priors(layout, observations)
+    chosen = defaults | (_preset(priors, layout, observations) if isinstance(priors, str) else {})
     chosen |= _given_priors(given, layout, chosen)
-    return Spec(form, observations, layout, chosen, _orderings(ordered, layout))
+    return Spec(form, observations, layout, chosen, _orderings(ordered, layout), defaults)

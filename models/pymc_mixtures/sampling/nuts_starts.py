@@ -16,7 +16,7 @@ from pymc_mixtures.sampling.model_density import ModelDensity
 from pymc_mixtures.sampling.modes import survey
 from pymc_mixtures.sampling.sites import unknown_priors
 from pymc_mixtures.sampling.target import Posterior
-from pymc_mixtures.spec import Spec, default_priors
+from pymc_mixtures.spec import Spec
 from pymc_mixtures.symbolic import INTERPRETED
 
 _SETTLING_SWEEPS = 10
@@ -31,7 +31,7 @@ class Starts(NamedTuple):
 
 def with_stand_in_priors(spec: Spec) -> Spec:
     """Replace priors that are absent or outside the engine's table, for finding starts only."""
-    defaults = default_priors(spec.layout, spec.observations)
+    defaults = spec.defaults
     spec = replace(spec, priors=defaults | spec.priors)
     spec = replace(spec, priors=spec.priors | {n: defaults[n] for n in unknown_priors(spec)})
     # A user's family may have such defaults too.
