@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
 import pymc_mixtures as pmm
 from pymc_mixtures.families import Binomial
@@ -28,12 +28,29 @@ def test_em_finds_the_tone_datas_best_maximum(seed):
     assert pmm.fit_em(tone_model(), seed).log_likelihood == pytest.approx(145.4168, abs=0.01)
 
 
-def test_the_tone_datas_rival_modes_get_the_same_weight_on_ten_seeds():
+def narrow_tone_mode_share():
+    """Weigh the two modes by Laplace's method on PyMC's own density."""
+    density = tone_model().logp_dlogp_function(ravel_inputs=True)
+    density.set_extra_values({})
+
+    def log_mass(coef, sigma):
+        start = np.r_[0.3, coef, 2 * np.log(min(sigma)) + 1, np.log(sigma)]
+        peak = optimize.minimize(lambda x: [-part for part in density(x)], start, jac=True)
+        assert np.exp(peak.x[-2:]) == pytest.approx(sigma, rel=0.3)
+        curvature = optimize.approx_fprime(peak.x, lambda x: -density(x)[1], 1e-7)
+        return -peak.fun - np.linalg.slogdet(curvature)[1] / 2
+
+    narrow = log_mass([1.561, 0.2176, 0.0032, 0.9989], [0.217, 0.0045])
+    return special.expit(narrow - log_mass([1.916, 0.0425, -0.019, 0.992], [0.046, 0.133]))
+
+
+def test_the_tone_datas_rival_modes_get_their_weight_on_ten_seeds():
     fits = [sample(tone_model(), random_seed=seed) for seed in range(10)]
     assert all(fit.diagnostics.converged for fit in fits)
     narrow = [draws(fit, "sigma").min(axis=-1) < 0.02 for fit in fits]
+    expected = narrow_tone_mode_share()
     for share in narrow:
-        assert_mean(share, np.mean(narrow), slack=1 / 4000)
+        assert_mean(share, expected, slack=1 / 4000)
     usual = np.concatenate(
         [draws(fit, "coef")[~share] for fit, share in zip(fits, narrow, strict=True)]
     )
