@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable, _support_point, support_point
 from pymc.distributions.shape_utils import _change_dist_size, change_dist_size
-from pymc.logprob.abstract import _logprob
+from pymc.logprob.abstract import _logccdf, _logprob
 from pytensor.tensor import TensorVariable
 
 
@@ -24,6 +24,18 @@ def within_bounds(dist: TensorVariable, lower: Any, upper: Any, least: Any) -> T
     return WithinBoundsRV(inputs=inputs, outputs=[inputs[0].copy()], ndim_supp=0)(*arguments)
 
 
+def _log_complement(log_probability: Any) -> Any:
+    """Return log(1 - p), with a gradient of zero and not NaN where p has rounded to one."""
+    below_one = log_probability < 0
+    return pt.switch(below_one, pt.log1mexp(pt.switch(below_one, log_probability, -1.0)), -np.inf)
+
+
+def _log_tails(dist: TensorVariable, point: Any) -> tuple[Any, Any]:
+    under = pm.logcdf(dist, point)
+    has_own = _logccdf.dispatch(type(dist.owner.op)) is not _logccdf.dispatch(object)
+    return under, pm.logccdf(dist, point) if has_own else _log_complement(under)
+
+
 @_logprob.register(WithinBoundsRV)
 def _logp(
     op: WithinBoundsRV, values: Any, dist: Any, lower: Any, upper: Any, least: Any, **_: Any
@@ -34,7 +46,7 @@ def _logp(
     def tails(bound: Any, open_ended: Any, beyond: tuple[float, float]) -> list[Any]:
         # The row's own value stands in where a bound is not used, which keeps gradients finite.
         point = pt.switch(open_ended | exact, value, bound)
-        logs = pm.logcdf(dist, point), pm.logccdf(dist, point)
+        logs = _log_tails(dist, point)
         return [pt.switch(open_ended, *pair) for pair in zip(beyond, logs, strict=True)]
 
     under_lower, over_lower = tails(below, lower <= least, (-np.inf, 0.0))
@@ -43,8 +55,7 @@ def _logp(
     from_below = under_lower < np.log(0.5)
     whole = pt.switch(from_below, under_upper, over_lower)
     gap = pt.switch(from_below, under_lower, over_upper) - whole
-    interval = whole + pt.log1mexp(pt.switch(exact | pt.isinf(whole), -1.0, gap))
-    return pt.switch(exact, pm.logp(dist, value), interval)
+    return pt.switch(exact, pm.logp(dist, value), whole + _log_complement(gap))
 
 
 @_change_dist_size.register(WithinBoundsRV)

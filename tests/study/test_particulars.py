@@ -361,3 +361,13 @@ def test_the_command_line_keeps_identifiers_apart_that_are_equal_as_numbers(tmp_
     arguments = [str(tmp_path / "data.csv"), "-k", "1", "--groups", "g", "--out", str(tmp_path)]
     assert main(["fit", *arguments]) == 0
     assert pd.read_csv(tmp_path / "memberships.csv", dtype=str)["g"].tolist() == names
+
+
+@pytest.mark.parametrize("family", ["poisson", "exponential", "weibull", "lognormal"])
+def test_a_bound_far_in_one_components_tail_leaves_the_gradient_finite(family):
+    y = np.array([1, 2, 1, 3, 2, 70, 80, 75, 90, 85.0])
+    model = pmm.marginal_mixture(y, 2, family, censored=(y, np.where(y > 78, np.inf, y)))
+    point = model.initial_point()
+    name = next(name for name in ("mu", "mu_log__", "lam_log__", "beta_log__") if name in point)
+    point[name] = np.log([1.5, 80.0]) * (-1 if name.startswith("lam") else 1)
+    assert np.isfinite(model.compile_dlogp(mode="FAST_COMPILE")(point)).all()
