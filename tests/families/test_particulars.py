@@ -272,7 +272,7 @@ def test_a_users_family_gets_every_engine_and_method(tmp_path, monkeypatch):
 def test_a_users_family_with_unusual_priors_goes_to_nuts():
     class Unusual(Gumbel):
         def default_priors(self, values):
-            return {"mu": pm.StudentT.dist(4, 25, 30), "beta": pm.HalfCauchy.dist(2)}
+            return {"mu": pm.StudentT.dist(4, mu=25, sigma=30), "beta": pm.HalfCauchy.dist(2)}
 
     y, _ = pmm.MixtureDistribution([0.4, 0.6], Gumbel(), mu=[0, 50], beta=[1, 2]).simulate(300, 0)
     fit = sample(pmm.marginal_mixture(y, 2, Unusual()))
