@@ -120,7 +120,8 @@ def test_the_progress_bar_says_when_numba_compiles(capsys):
 
 
 ENDLESS = """
-import sys, numpy as np, pymc_mixtures as pmm
+import signal, sys, numpy as np, pymc_mixtures as pmm
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts ignoring it
 y = np.random.default_rng(0).normal(size=100_000)
 pmm.sample(getattr(pmm, sys.argv[1])(y, 2), 10, tune=1_000_000, engine=sys.argv[2])
 """
