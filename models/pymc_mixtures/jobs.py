@@ -1,6 +1,7 @@
 """One call of `sample`, from checked arguments to assessed draws, on each engine."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -120,7 +121,7 @@ class MixtureJob(Job):
             self.spec, modified=not self.unchanged, z_has_other_evidence=informed
         )
 
-    @property
+    @cached_property
     def _units(self) -> Units:
         return Units(self.spec.layout, self.spec.observations.values)
 

@@ -324,11 +324,7 @@ class Study:
                 else np.zeros(n)
             )
         if roles.counts is not None:
-            found[COUNT] = (
-                self._numbers(frame, "counts", whole_numbers, "whole numbers, 0 or more")
-                if training
-                else np.ones(n)
-            )
+            found[COUNT] = self._counts if training else np.ones(n)
         if roles.labels is not None:
             found[LABEL] = self._label_codes(frame, groups) if training else np.full(n, UNLABELLED)
         if roles.groups is not None:
