@@ -7,16 +7,16 @@ import pytensor.tensor as pt
 K = 2
 
 
-def learned(name, shape, hyper_shape, hyper_rate):
-    return pm.Gamma(name, shape, pm.Gamma(f"{name}_rate", hyper_shape, hyper_rate), shape=K)
+def learned(name, shape, hyper_shape, hyper_rate, k=K):
+    return pm.Gamma(name, shape, pm.Gamma(f"{name}_rate", hyper_shape, hyper_rate), shape=k)
 
 
-def location(y, family=pm.Normal):
-    return family("mu", (y.min() + y.max()) / 2, np.ptp(y), shape=K)
+def location(y, family=pm.Normal, k=K):
+    return family("mu", (y.min() + y.max()) / 2, np.ptp(y), shape=k)
 
 
-def precision(y, name="tau"):
-    return learned(name, 2, 0.2, 10 / np.ptp(y) ** 2)
+def precision(y, name="tau", k=K):
+    return learned(name, 2, 0.2, 10 / np.ptp(y) ** 2, k)
 
 
 def mean_count(y):

@@ -115,3 +115,19 @@ def test_every_named_family_runs_from_a_file(name):
     pd.DataFrame(CASES[name].simulate(200)[0]).add_prefix("x").to_csv("data.csv", index=False)
     assert main(["fit", "data.csv", "-k", "2", "--family", name, "--ordered", "--out", "out"]) == 0
     assert pmm.load("out/fit.nc").mixture.layout.parts[0].family.name == name
+
+
+@pytest.mark.parametrize(("k", "verdict"), [("1-3", "Recommended: K=2"), ("auto", "2 filled")])
+def test_k_is_chosen_from_a_range_or_inferred(capsys, k, verdict):
+    np.savetxt("y.csv", CASES["poisson"].simulate(40)[0], header="y", comments="")
+    assert main(["fit", "y.csv", "-k", k, "--family", "poisson", "--seed", "0"]) == 0
+    assert verdict in capsys.readouterr().out
+    assert pmm.load("results/y-k2/fit.nc").mixture.layout.k == 2
+    assert pd.read_csv("results/y-k2/choice_of_k.csv")["k"].tolist()[:3] == [1, 2, 3]
+    assert Path("results/y-k2/choice_of_k.png").exists()
+
+
+@pytest.mark.parametrize("k", ["0", "3-1", "1-", "-2", "1-500", "many"])
+def test_a_k_that_means_nothing_is_an_argument_error(k):
+    with pytest.raises(SystemExit, match="2"):
+        main(["fit", GALAXIES, "-k", k])

@@ -10,7 +10,11 @@ from pymc_mixtures.factories import latent_mixture, marginal_mixture
 from pymc_mixtures.fitting import sample
 from pymc_mixtures.maximum_likelihood import fit_em
 from pymc_mixtures.posterior.fit import MixtureFit, load
+from pymc_mixtures.posterior.tree_relabelling import relabel, restore_labels
+from pymc_mixtures.selection.evidence import log_evidence
 from pymc_mixtures.selection.forms import compare_forms
+from pymc_mixtures.selection.infer import infer_k
+from pymc_mixtures.selection.select import select_k
 
 __all__ = [
     "DataError",
@@ -20,11 +24,16 @@ __all__ = [
     "compare_forms",
     "families",
     "fit_em",
+    "infer_k",
     "latent_mixture",
     "load",
     "load_dataset",
+    "log_evidence",
     "marginal_mixture",
+    "relabel",
+    "restore_labels",
     "sample",
+    "select_k",
 ]
 
 __version__ = version("pymc-mixtures")

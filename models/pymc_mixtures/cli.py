@@ -11,22 +11,29 @@ import matplotlib
 
 from pymc_mixtures import formulas
 from pymc_mixtures.errors import MixtureWarning
-from pymc_mixtures.factories import latent_mixture, marginal_mixture
 from pymc_mixtures.families import Binomial, Family, MvNormal
 from pymc_mixtures.fitting import sample
 from pymc_mixtures.posterior.fit import MixtureFit
+from pymc_mixtures.selection.infer import KPosterior, infer_k
+from pymc_mixtures.selection.recipe import Recipe
+from pymc_mixtures.selection.select import KSelection, select_k
 from pymc_mixtures.structure import Families, as_family, families_in
+from pymc_mixtures.study import ROLE_ARGUMENTS
 from pymc_mixtures.tables import Dialect, read_table
 
 MEMBERSHIPS, PLOT, FIT = RESULTS = ("memberships.csv", "plot.png", "fit.nc")
-_ROLES = ("formula", "weights_formula", "groups", "labels", "counts", "censored", "errors")
+CHOICE_TABLE, CHOICE_PLOT = CHOICE_RESULTS = ("choice_of_k.csv", "choice_of_k.png")
+
+type Choice = KSelection | KPosterior
 
 
 def _check_folder(folder: Path, overwrite: bool) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise ValueError(f"--out needs a folder, but {nearest} is a file.")
-    if not overwrite and (existing := [name for name in RESULTS if (folder / name).exists()]):
+    if not overwrite and (
+        existing := [name for name in (*RESULTS, *CHOICE_RESULTS) if (folder / name).exists()]
+    ):
         raise ValueError(
             f"{folder} already holds {', '.join(existing)}. Choose another --out, or pass "
             "--overwrite."
@@ -52,7 +59,7 @@ def _as_text(label: Any) -> Any:
     return f"'{label}" if isinstance(label, str) and label.startswith(tuple("=+-@\t\r")) else label
 
 
-def _write_results(fit: MixtureFit, folder: Path) -> None:
+def _write_results(fit: MixtureFit, choice: Choice | None, folder: Path) -> tuple[str, ...]:
     fit.save(folder / FIT)
     probabilities = fit.predict_proba()
     table = probabilities.add_prefix("p_")
@@ -62,6 +69,13 @@ def _write_results(fit: MixtureFit, folder: Path) -> None:
     table.to_csv(folder / MEMBERSHIPS, float_format="%.10g")
     matplotlib.use("agg")
     fit.plot().savefig(folder / PLOT, dpi=150)
+    if choice is None:
+        for name in CHOICE_RESULTS:  # those of a run that this one overwrites
+            (folder / name).unlink(missing_ok=True)
+        return RESULTS
+    choice.table.to_csv(folder / CHOICE_TABLE, float_format="%.10g")
+    choice.plot().savefig(folder / CHOICE_PLOT, dpi=150)
+    return *RESULTS, *CHOICE_RESULTS
 
 
 def _family(name: str, options: Namespace) -> Family:
@@ -107,24 +121,38 @@ def _with_study_columns(columns: list[str], family: Families, roles: dict[str, A
     return list(dict.fromkeys([*columns, *read, *trials, *named]))
 
 
+def _fit(recipe: Recipe, options: Namespace) -> tuple[MixtureFit, Choice | None]:
+    """Return the fit, after printing how its K was chosen if it was."""
+    run: dict[str, Any] = {"random_seed": options.seed, "progressbar": not options.quiet}
+    given = {"form": recipe.form, **run, **recipe.options}
+    if options.k == "auto":
+        inferred = infer_k(recipe.data, recipe.family, **given)
+        print(inferred, end="\n\n")
+        return inferred.fit(**run), inferred
+    if isinstance(options.k, range):
+        selection = select_k(recipe.data, options.k, recipe.family, **given)
+        print(selection, end="\n\n")
+        if selection.best_k is None:
+            raise ValueError("No K converged, so none is recommended. Fit a single K.")
+        return selection.fits[selection.best_k], selection
+    return sample(recipe.exactly(options.k), **run), None
+
+
 def fit_command(options: Namespace) -> None:
     """Fit a mixture to a file, print the posterior, and write the results."""
     if options.out is not None:
         _check_folder(options.out, options.overwrite)
     dialect = Dialect(**{field.name: getattr(options, field.name) for field in fields(Dialect)})
     family, columns = _family_and_columns(options)
-    roles = {role: getattr(options, role) for role in _ROLES}
+    roles = {role: getattr(options, role) for role in ROLE_ARGUMENTS}
     columns = _with_study_columns(columns, family, roles)
     data = read_table(options.file, dialect, columns, [options.groups, options.labels])
-    factory = latent_mixture if options.form == "latent" else marginal_mixture
-    model = factory(
-        data, options.k, family, ordered=options.ordered, shared=options.shared, **roles
-    )
+    model_options = {"ordered": options.ordered, "shared": options.shared, **roles}
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", MixtureWarning)  # the printed fit lists them
-        fit = sample(model, random_seed=options.seed, progressbar=not options.quiet)
+        warnings.simplefilter("ignore", MixtureWarning)  # the printed results list them
+        fit, choice = _fit(Recipe(data, family, None, options.form, model_options), options)
     print(fit)
-    folder = options.out or _new_folder(f"{options.file.stem}-k{options.k}")
+    folder = options.out or _new_folder(f"{options.file.stem}-k{fit.mixture.layout.k}")
     folder.mkdir(parents=True, exist_ok=True)
-    _write_results(fit, folder)
-    print(f"\nWrote {', '.join(RESULTS)} to {folder}")
+    written = _write_results(fit, choice, folder)
+    print(f"\nWrote {', '.join(written)} to {folder}")

@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 from scipy.integrate import tanhsinh
 from scipy.optimize import elementwise
 
+from pymc_mixtures.canonical import canonical_parameters
 from pymc_mixtures.errors import DataError
 from pymc_mixtures.graph import components_of, part_distribution
 from pymc_mixtures.intake import check_rows, unchecked_rows
@@ -88,6 +89,15 @@ class MixtureDistribution:
         families = ", ".join(dict.fromkeys(repr(part.family) for part in self._layout.parts))
         params = "".join(f", {name}={value.tolist()}" for name, value in self.params.items())
         return f"MixtureDistribution({self.w.tolist()}, {families}{params})"
+
+    def canonical(self, tolerance: float = 1e-12) -> Self:
+        """Return it without zero weights or equal copies, and in order of descending weight.
+
+        ``tolerance`` is the largest weight that counts as zero, and the largest relative
+        difference between parameters that count as equal.
+        """
+        params = {WEIGHTS: self.w, **self.params}
+        return self.from_layout(*canonical_parameters(self._layout, params, tolerance))
 
     def _rows(self, y: Any) -> Observations:
         if isinstance(y, Observations):

@@ -40,7 +40,8 @@ class Draws:
                 dims[str(name)] = tuple(str(dim) for dim in array.dims if dim not in SAMPLE_DIMS)
             coords |= {str(dim): index for dim, index in dataset.indexes.items()}
         posterior, stats, observed, constant = arrays.values()
-        return cls(posterior, stats, observed, dims, constant, coords)
+        attrs = {str(name): value for name, value in tree["posterior"].attrs.items()}
+        return cls(posterior, stats, observed, dims, constant, coords, attrs)
 
     def to_tree(self) -> xr.DataTree:
         """Return them as ArviZ expects them."""

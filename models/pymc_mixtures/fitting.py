@@ -3,23 +3,20 @@
 import warnings
 from typing import Any, Literal
 
+import numpy as np
 import pymc as pm
 
 from pymc_mixtures.errors import MixtureWarning
-from pymc_mixtures.jobs import Job, MixtureJob
+from pymc_mixtures.jobs import Job, MixtureJob, Settings
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.posterior.fit import MixtureFit
 from pymc_mixtures.provenance import Provenance, provenance_of
-from pymc_mixtures.sampling import nuts
 from pymc_mixtures.sampling.initvals import Initvals, per_chain
 from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.sampling.sites import unknown_priors
 from pymc_mixtures.simulation import Seed, generator
-from pymc_mixtures.structure import whole_number
 
 type Engine = Literal["auto", "compiled", "gibbs", "nuts"]
-
-ENGINES = ("auto", "compiled", "gibbs", "nuts")
 
 
 def sample(
@@ -84,28 +81,33 @@ def sample(
         raise TypeError(
             f"model must be a pm.Model, as marginal_mixture returns; got {type(model).__name__}."
         )
-    draws, chains = whole_number(draws, "draws", least=1), whole_number(chains, "chains", least=1)
-    tune = None if tune is None else whole_number(tune, "tune", least=0)
-    cores = None if cores is None else whole_number(cores, "cores", least=1)
-    nuts.check_options(nuts_options)
-    provenance = provenance_of(model)
-    chosen = _choose_engine(engine, provenance, nuts_options)
-    given = per_chain(initvals, chains, model, provenance.spec)
-    rng = generator(random_seed)
+    settings = Settings(draws, tune, chains, cores, engine, relabel, nuts_options=nuts_options)
+    fit = sample_silently(model, settings, generator(random_seed), progressbar, initvals)
+    for problem in fit.diagnostics.problems:
+        warnings.warn(str(problem), MixtureWarning, stacklevel=2)
+    return fit
 
-    with Workers(cores) as workers, Progress(progressbar) as progress:
-        arguments = (model, draws, tune, given, relabel, rng, workers, progress)
+
+def sample_silently(
+    model: pm.Model,
+    settings: Settings,
+    rng: np.random.Generator,
+    progressbar: bool = False,
+    initvals: Initvals = None,
+) -> MixtureFit:
+    """Do what `sample` does, and leave the warnings to the caller."""
+    provenance = provenance_of(model)
+    engine = _choose_engine(settings.engine, provenance, settings.nuts_options)
+    given = per_chain(initvals, settings.chains, model, provenance.spec)
+    with Workers(settings.cores) as workers, Progress(progressbar) as progress:
+        arguments = (model, settings, given, rng, workers, progress)
         spec, unchanged = provenance
         job = Job(*arguments) if spec is None else MixtureJob(*arguments, spec, unchanged)
-        result, diagnostics = job.run(chosen, nuts_options)
-    for problem in diagnostics.problems:
-        warnings.warn(str(problem), MixtureWarning, stacklevel=2)
-    return MixtureFit(result.to_tree(), chosen, diagnostics, job.record(), model)
+        result, diagnostics = job.run(engine)
+    return MixtureFit(result.to_tree(), engine, diagnostics, job.record(), model)
 
 
 def _choose_engine(engine: str, provenance: Provenance, nuts_options: dict[str, Any]) -> str:
-    if engine not in ENGINES:
-        raise ValueError(f"Unknown engine {engine!r}. Choose from: {', '.join(ENGINES)}.")
     if provenance.spec is None:
         obstacle = "the model did not come from a factory"
     elif not provenance.unchanged:

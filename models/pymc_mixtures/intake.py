@@ -74,7 +74,7 @@ def check_rows(rows: Observations, layout: Layout, needs_response: bool = True) 
     return rows
 
 
-def check_fittable(rows: Observations, layout: Layout) -> None:
+def check_fittable(rows: Observations, layout: Layout, k_is_known: bool = True) -> None:
     """Refuse training data that cannot support the mixture."""
     counts = layout.reserved(rows.values, COUNT)
     for part in layout.parts:
@@ -85,7 +85,7 @@ def check_fittable(rows: Observations, layout: Layout) -> None:
                 f"Column {empty.idxmax()!r} has no values that the {family.name} family can use."
             )
         if not family.discrete and family.parameters:
-            alone = layout.split_by_component or len(layout.parts) == 1
+            alone = k_is_known and (layout.split_by_component or len(layout.parts) == 1)
             check_spread(frame, len(part.components) if alone else 1, family.name)
         family.check(frame, layout.k)
 
@@ -179,9 +179,7 @@ def training_data(
         study,
         term_choices(study, shared, ordered),
     )
-    rows = check_rows(_observe(frame, layout, labelled, training=True), layout)
-    check_fittable(rows, layout)
-    return layout, rows
+    return layout, check_rows(_observe(frame, layout, labelled, training=True), layout)
 
 
 def _with_what_may_be_absent(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:

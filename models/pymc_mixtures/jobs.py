@@ -1,6 +1,6 @@
 """One call of `sample`, from checked arguments to assessed draws, on each engine."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,8 +36,10 @@ from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.sampling.sites import unknown_priors
 from pymc_mixtures.sampling.target import Posterior
 from pymc_mixtures.spec import Spec
+from pymc_mixtures.structure import whole_number
 from pymc_mixtures.units import Units
 
+ENGINES = ("auto", "compiled", "gibbs", "nuts")
 MAX_STORED_INDICATORS = 100_000_000
 _SYMMETRY_PROBES = 8
 _TRY_JUMPS = "engine='compiled' jumps between modes and weighs them."
@@ -46,42 +48,71 @@ type Outcome = tuple[Draws, Diagnostics]
 
 
 @dataclass(frozen=True)
+class Settings:
+    """What `sample` takes besides the model, the starts and the seed.
+
+    With ``surplus_allowed``, a mixture whose components are not identified is judged on
+    quantities that no labelling affects, and not sampled at length in vain.
+    """
+
+    draws: int = 1000
+    tune: int | None = None
+    chains: int = 4
+    cores: int | None = None
+    engine: str = "auto"
+    relabel: bool = True
+    surplus_allowed: bool = False
+    nuts_options: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, least in {"draws": 1, "chains": 1, "tune": 0, "cores": 1}.items():
+            if (value := getattr(self, name)) is not None or name in ("draws", "chains"):
+                object.__setattr__(self, name, whole_number(value, name, least))
+        if self.engine not in ENGINES:
+            raise ValueError(f"Unknown engine {self.engine!r}. Choose from: {', '.join(ENGINES)}.")
+        nuts.check_options(self.nuts_options)
+
+
+@dataclass(frozen=True)
 class Job:
     """Sampling a model of which nothing is known. ``given`` holds each chain's initvals."""
 
     model: pm.Model
-    draws: int
-    tune: int | None
+    settings: Settings
     given: list[Point]
-    relabel: bool
     rng: np.random.Generator
     workers: Workers
     progress: Progress
 
-    def run(self, engine: str, options: dict[str, Any]) -> Outcome:
+    def run(self, engine: str) -> Outcome:
         """Sample and assess."""
-        draws = self._nuts(Starts(self.given, {})).sample(options)
-        return Assessor(self.model, None, None, self.relabel, "")(draws)
+        draws = self._nuts(Starts(self.given, {})).sample(self.settings.nuts_options)
+        return Assessor(self.model, None, None, self.settings.relabel, "")(draws)
 
     def record(self) -> MixtureRecord | None:
         """Return what the fit keeps of the model."""
         return None
 
     def _nuts(self, starts: Starts) -> nuts.NutsRun:
-        tune = nuts.DEFAULT_TUNE if self.tune is None else self.tune
+        tune = nuts.DEFAULT_TUNE if self.settings.tune is None else self.settings.tune
         cores = self.workers.cores
-        return nuts.NutsRun(self.model, starts, self.draws, tune, cores, self.rng, self.progress)
+        return nuts.NutsRun(
+            self.model, starts, self.settings.draws, tune, cores, self.rng, self.progress
+        )
 
 
 @dataclass(frozen=True)
 class MixtureJob(Job):
-    """Sampling a model that a factory built, and that the user may have changed since."""
+    """Sampling a model that a factory built, and that the user may have changed since.
+
+    The compiled engine does without ``model`` if it is unchanged.
+    """
 
     spec: Spec
     unchanged: bool
 
-    def run(self, engine: str, options: dict[str, Any]) -> Outcome:
-        draws, diagnostics = self._by_nuts(options) if engine == "nuts" else self._compiled(engine)
+    def run(self, engine: str) -> Outcome:
+        draws, diagnostics = self._by_nuts() if engine == "nuts" else self._compiled(engine)
         draws = self._with_data(draws)
         if not self._has_indicators or "z" in draws.posterior:
             return draws, diagnostics
@@ -127,7 +158,8 @@ class MixtureJob(Job):
 
     @property
     def _has_indicators(self) -> bool:
-        return self.spec.form == "latent" and self.model["z"] in self.model.free_RVs
+        latent = self.spec.form == "latent"
+        return latent and (self.unchanged or self.model["z"] in self.model.free_RVs)
 
     @property
     def _keeps_indicators(self) -> bool:
@@ -143,7 +175,14 @@ class MixtureJob(Job):
 
     def _assessor(self, classes: Array, advice: str) -> Assessor:
         exchanged = None if self.spec.orderings else classes
-        return Assessor(self.model, self.spec, exchanged, self.relabel, advice)
+        return Assessor(
+            self.model,
+            self.spec,
+            exchanged,
+            self.settings.relabel,
+            advice,
+            self.settings.surplus_allowed,
+        )
 
     def _compiled(self, engine: str) -> Outcome:
         posterior = Posterior(self.spec)
@@ -153,26 +192,32 @@ class MixtureJob(Job):
         sampler = CompiledSampler(
             landscape, starts, self.rng, self.workers, self.progress, jumps=engine == "compiled"
         )
-        sampler.warm_up(self.tune, self.draws)
+        if self.settings.surplus_allowed:
+            sampler.economise()
+        sampler.warm_up(self.settings.tune, self.settings.draws)
         assess = self._assessor(self.spec.classes, _TRY_JUMPS if engine == "gibbs" else "")
         dims = {name: variable.dims for name, variable in self.spec.layout.variables.items()}
         dims |= {name: v.own_dims[:1] for name, v in self.spec.hyperparameters.items()}
-        may_repeat = self.tune is None and self.relabel and len(starts) * self.draws >= 2 * MIN_ESS
+        may_repeat = (
+            self.settings.tune is None
+            and self.settings.relabel
+            and len(starts) * self.settings.draws >= 2 * MIN_ESS
+        )
         while True:
-            states, log_posterior = sampler.run(self.draws)
+            states, log_posterior = sampler.run(self.settings.draws)
             variables, stats = posterior.variables(states), {"lp": log_posterior}
             outcome = assess(Draws(variables, stats, {}, dims, attrs=sampler.settings))
             if outcome[1].converged or not (may_repeat and sampler.intensify(states)):
                 return outcome
 
-    def _by_nuts(self, options: dict[str, Any]) -> Outcome:
+    def _by_nuts(self) -> Outcome:
         spec, model = self.spec, self.model
         compilable = self.unchanged and not unknown_priors(spec)
         density = None if compilable else ModelDensity(model, spec.layout)
         starts = mixture_starts(model, spec, density, self.given, self.workers, self.rng)
         self.workers.rest()  # PyMC may fork, which is unsafe beside other threads
         draws = self._nuts(starts).sample(
-            options,
+            self.settings.nuts_options,
             units=self._units if self._has_indicators else None,
             keep_z=self._keeps_indicators,
         )
@@ -183,9 +228,8 @@ class MixtureJob(Job):
         draws, diagnostics = self._assessor(spec.classes, _TRY_JUMPS)(draws)
         if diagnostics.converged:
             quiet = Progress(shown=False)
-            check = replace(
-                self, draws=2000, tune=None, given=[{}] * 4, relabel=True, progress=quiet
-            )
+            settings = Settings(2000, surplus_allowed=self.settings.surplus_allowed)
+            check = replace(self, settings=settings, given=[{}] * 4, progress=quiet)
             reference, verdict = check._compiled("compiled")
             missed = (
                 tuple(missed_regions(draws, reference, spec.layout)) if verdict.converged else ()
@@ -209,3 +253,13 @@ class MixtureJob(Job):
     def _probes(self, draws: Draws) -> list[Point]:
         picks = self.rng.integers(draws.stats["lp"].shape, size=(_SYMMETRY_PROBES, 2))
         return [{name: x[*pick] for name, x in draws.posterior.items()} for pick in picks]
+
+
+def sample_spec(
+    spec: Spec, settings: Settings, rng: np.random.Generator
+) -> tuple[Draws, Diagnostics, MixtureRecord]:
+    """Run the compiled engine on a posterior that has no PyMC model."""
+    with Workers(settings.cores) as workers:
+        given: list[Point] = [{}] * settings.chains
+        job = MixtureJob(None, settings, given, rng, workers, Progress(shown=False), spec, True)
+        return *job.run("compiled"), job.record()

@@ -87,6 +87,11 @@ class Likelihood:
         )
 
     @property
+    def total(self) -> float:
+        """The number of units, repeats included."""
+        return float(self.rows.counts.sum())
+
+    @property
     def work(self) -> float:
         """Roughly what one pass costs, in evaluations of one Normal on one row."""
         return self.rows.pages[:, 0].size * self._work_per_row
@@ -117,6 +122,12 @@ class Likelihood:
         """Return the log mixture density as ``[draw, row]``."""
         return self._evaluate(states, len(states), 0)[0]
 
+    def totals(self, states: Array) -> Array:
+        """Return the log-likelihood of all units under each state."""
+        out = np.empty(len(states))
+        prediction.log_likelihoods(self.terms, self.rows, states, self.weighing(), out)
+        return out
+
     def memberships(self, states: Array) -> Array:
         """Return Pr(z = j | y) times the row's count, in single precision: ``[draw, K, row]``."""
         return self._evaluate(states, 0, len(states))[1]
@@ -139,6 +150,10 @@ class Likelihood:
                 counts.astype(np.int64), members / members.sum(axis=-1, keepdims=True)
             )
             return splits.astype(np.min_scalar_type(-int(counts.max()) - 1))
+        return self.draw_labels(states, rng)
+
+    def draw_labels(self, states: Array, rng: np.random.Generator) -> Array:
+        """Draw one component for each unit under each state: ``[draw, unit]``."""
         z = np.zeros((len(states), self.n), np.int8)
         prediction.draw_indicators(self.terms, self.rows, states, self.weighing(), rng, z)
         return z

@@ -20,15 +20,16 @@ from pymc_mixtures.posterior.relabelling import location_order
 from pymc_mixtures.provenance import provenance_of
 from pymc_mixtures.reports import reported_arrays
 from pymc_mixtures.sampling.em import Effort, Maximum, find_maxima
-from pymc_mixtures.sampling.nuts_starts import with_stand_in_priors
+from pymc_mixtures.sampling.stand_ins import with_stand_in_priors
 from pymc_mixtures.sampling.target import Posterior
 from pymc_mixtures.simulation import Seed, generator
+from pymc_mixtures.spec import Spec
 from pymc_mixtures.structure import whole_number
 from pymc_mixtures.units import Units
 
 _SEARCH = Stopping(tolerance=1e-3, cycles=25)
 _FINISH = Stopping(tolerance=1e-7, cycles=2000)
-_FINALISTS = 4
+_STARTS, _FINALISTS = 48, 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +48,8 @@ class EMFit:
     icl : float
         ``bic`` less twice the summed log of each row's largest membership.
     converged : bool
+    degenerate : bool
+        Whether a component has collapsed, here and at every other maximum that was found.
     distribution : MixtureDistribution
         The fitted mixture, for densities and simulation.
     """
@@ -57,6 +60,7 @@ class EMFit:
     bic: float
     icl: float
     converged: bool
+    degenerate: bool
     distribution: MixtureDistribution
     _training: Observations
 
@@ -93,7 +97,7 @@ def _is_degenerate(maximum: Maximum, posterior: Posterior) -> bool:
     return maximum.collapsed or bool((rows < layout.least_rows + 1)[has_width].any())
 
 
-def fit_em(model: pm.Model, random_seed: Seed = None, *, starts: int = 48) -> EMFit:
+def fit_em(model: pm.Model, random_seed: Seed = None, *, starts: int = _STARTS) -> EMFit:
     """Maximise a mixture's likelihood by accelerated EM from many starts. Priors play no part.
 
     Parameters
@@ -123,24 +127,29 @@ def fit_em(model: pm.Model, random_seed: Seed = None, *, starts: int = 48) -> EM
     spec, unchanged = provenance_of(model) if isinstance(model, pm.Model) else (None, False)
     if spec is None or not unchanged:
         raise ValueError("fit_em needs a model from marginal_mixture or latent_mixture, unchanged.")
-    effort = Effort(whole_number(starts, "starts", least=1), _FINALISTS, _SEARCH, _FINISH)
-    posterior = Posterior(with_stand_in_priors(replace(spec, priors={})))
-    with Workers() as workers:
-        maxima = find_maxima(posterior, effort, workers, generator(random_seed))
-    best = next((m for m in maxima if not _is_degenerate(m, posterior)), None)
-    if best is None:
-        best = maxima[0]
+    fit = maximise(spec, generator(random_seed), whole_number(starts, "starts", least=1))
+    if fit.degenerate:
         warnings.warn(
             "collapsed_component: at every maximum found, a component sits on tied values or on "
             "a few rows, so the log-likelihood overstates the fit. Fit fewer components.",
             MixtureWarning,
             stacklevel=2,
         )
-    if not best.converged:
+    if not fit.converged:
         warnings.warn(
             "not_converged: EM was still rising when it stopped.", MixtureWarning, stacklevel=2
         )
+    return fit
 
+
+def maximise(
+    spec: Spec, rng: np.random.Generator, starts: int = _STARTS, cores: int | None = None
+) -> EMFit:
+    """Do what `fit_em` does, and leave the warnings to the caller."""
+    posterior = Posterior(with_stand_in_priors(replace(spec, priors={})))
+    with Workers(cores) as workers:
+        maxima = find_maxima(posterior, Effort(starts, _FINALISTS, _SEARCH, _FINISH), workers, rng)
+    best = next((m for m in maxima if not _is_degenerate(m, posterior)), maxima[0])
     layout, rows = spec.layout, spec.observations
     order = location_order(layout, layout.unpack(best.state[None]), layout.kinds)
     state = posterior.in_order(posterior.permuted(best.state, order))
@@ -158,6 +167,7 @@ def fit_em(model: pm.Model, random_seed: Seed = None, *, starts: int = 48) -> EM
         bic,
         bic - 2 * float(np.nansum(counts * np.log(members.max(axis=1)))),
         best.converged,
+        _is_degenerate(best, posterior),
         MixtureDistribution.from_layout(layout, params),
         rows,
     )

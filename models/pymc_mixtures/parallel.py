@@ -1,13 +1,20 @@
 """Compiled work on threads, so that the main thread can show progress and hear Ctrl-C."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Self
 
 import numpy as np
 
 _POLL_SECONDS = 0.1
+_this_thread = threading.local()
+
+
+def abandon_on(event: threading.Event) -> None:
+    """Stop this thread's fits once ``event`` is set; Ctrl-C reaches only the main thread."""
+    _this_thread.abandoned = event.is_set
 
 
 def available_cores() -> int:
@@ -46,6 +53,8 @@ class Workers:
         """Apply a function to each item, and return the results in order."""
         futures = [self._pool.submit(function, item) for item in items]
         while wait(futures, _POLL_SECONDS).not_done:
+            if getattr(_this_thread, "abandoned", bool)():
+                raise CancelledError
             while_waiting()
         while_waiting()
         return [future.result() for future in futures]

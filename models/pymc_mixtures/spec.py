@@ -10,7 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_mixtures.coefficient_priors import coefficient_priors
 from pymc_mixtures.families.weights import SLOPES
-from pymc_mixtures.intake import training_data
+from pymc_mixtures.intake import check_fittable, training_data
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Layout, Part, Variable
 from pymc_mixtures.observations import Observations
@@ -145,6 +145,12 @@ def default_priors(layout: Layout, observations: Observations) -> dict[str, Prio
     return priors
 
 
+def default_spec(layout: Layout, observations: Observations) -> Spec:
+    """Return the unordered model under default priors, which is all that EM needs."""
+    defaults = default_priors(layout, observations)
+    return Spec("marginal", observations, layout, defaults, {}, defaults)
+
+
 def _preset(name: str, layout: Layout, observations: Observations) -> dict[str, Prior]:
     priors: dict[str, Prior] = {}
     for part in layout.parts:
@@ -182,14 +188,17 @@ def build_spec(
     priors: Priors,
     shared: Iterable[str] | None,
     roles: Roles,
+    *,
+    k_is_known: bool = True,
 ) -> Spec:
-    """Check a factory's arguments. Nothing is compiled here."""
+    """Check a factory's arguments; ``k`` is a mere upper limit unless ``k_is_known``."""
     if not isinstance(priors, Mapping | str | None):
         raise ValueError(f"priors must be a dict or the name of a preset; got {priors!r}.")
     shared = [shared] if isinstance(shared, str) else list(shared or [])
     given = priors if isinstance(priors, Mapping) else {}
     names = [*given, *shared, str(ordered)]
     layout, observations = training_data(data, k, family, names, shared, ordered, roles)
+    check_fittable(observations, layout, k_is_known)
     defaults = default_priors(layout, observations)
     chosen = defaults | (_preset(priors, layout, observations) if isinstance(priors, str) else {})
     chosen |= _given_priors(given, layout, chosen)

@@ -24,6 +24,7 @@ COUNT, LABEL, GROUP = ":count", ":label", ":group"
 WEIGHTS_TERM = ":w:"
 UNLABELLED = -1.0
 INTERCEPT = "Intercept"
+ROLE_ARGUMENTS = ("formula", "weights_formula", "groups", "labels", "counts", "censored", "errors")
 _MOST_REPEATED_ROWS = 2_000_000
 
 

@@ -34,6 +34,7 @@ def permute_all(
     dims: Mapping[str, tuple[str, ...]],
     component_dims: Mapping[str, Array],
     order: Array,
+    indicators: tuple[str, ...] = ("z",),
 ) -> dict[str, Array]:
     """Give label j to component ``order[..., j]``, in every variable and in ``z`` together.
 
@@ -41,7 +42,10 @@ def permute_all(
     says which components each such dimension runs over.
     """
     leading = order.ndim - 1
-    within = {dim: np.searchsorted(x, order[..., x]) for dim, x in component_dims.items()}
+    within = {
+        dim: np.searchsorted(x, order[np.isin(order, x)]).reshape(*order.shape[:-1], -1)
+        for dim, x in component_dims.items()
+    }
     moved = dict(values)
     for name, value in values.items():
         for axis, dim in enumerate(dims.get(name, ()), start=leading):
@@ -49,7 +53,10 @@ def permute_all(
                 shape = [*order.shape[:-1], *[1] * (value.ndim - leading)]
                 shape[axis] = value.shape[axis]
                 moved[name] = np.take_along_axis(moved[name], within[dim].reshape(shape), axis)
-    if "z" in values and not component_dims.keys() & {*dims.get("z", ())}:
-        labels = np.argsort(order, axis=-1).astype(values["z"].dtype)
-        moved["z"] = np.take_along_axis(labels, values["z"], axis=-1)
+    for name in values.keys() & indicators:
+        if not component_dims.keys() & {*dims.get(name, ())}:
+            z = values[name]
+            labels = np.argsort(order, axis=-1).astype(z.dtype)
+            flat = z.reshape(*order.shape[:-1], -1)
+            moved[name] = np.take_along_axis(labels, flat, axis=-1).reshape(z.shape)
     return moved

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 _INTERRUPTED = 130
+_MOST_COMPONENTS = 100
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -18,6 +19,19 @@ def _at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _components(text: str) -> int | range | str:
+    first, dash, last = text.partition("-")
+    if text == "auto":
+        return text
+    if not first.isdecimal() or int(first) < 1 or (dash and not last.isdecimal()):
+        raise argparse.ArgumentTypeError(
+            "must be a whole number, at least 1; a range such as 1-6; or auto"
+        )
+    if dash and not int(first) <= int(last) <= _MOST_COMPONENTS:
+        raise argparse.ArgumentTypeError(f"a range must ascend, to at most {_MOST_COMPONENTS}")
+    return range(int(first), int(last) + 1) if dash else int(first)
 
 
 def _existing_file(text: str) -> Path:
@@ -77,7 +91,12 @@ def _parser() -> argparse.ArgumentParser:
         description="Print the posterior, and write memberships, a plot and the saved fit.",
     )
     fit.add_argument("file", type=_existing_file, metavar="FILE", help="a CSV file")
-    fit.add_argument("-k", type=_at_least(1), required=True, help="the number of components")
+    fit.add_argument(
+        "-k",
+        type=_components,
+        required=True,
+        help="the number of components; a range to compare, as 1-6; or auto, to infer it",
+    )
     fit.add_argument(
         "--column", action="append", default=[], metavar="NAME", help="default: all columns"
     )

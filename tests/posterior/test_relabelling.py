@@ -6,7 +6,8 @@ import pytest
 
 import pymc_mixtures as pmm
 from pymc_mixtures.draws import Draws
-from pymc_mixtures.posterior.relabelling import best_assignments, relabelled
+from pymc_mixtures.posterior.matching import best_assignments
+from pymc_mixtures.posterior.relabelling import relabelled
 from pymc_mixtures.symmetry import permute_all
 from tests.support import draws, groups, kinds, sample, two_groups
 

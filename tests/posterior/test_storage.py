@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,11 @@ def test_files_that_are_not_fits_get_a_clear_error(tmp_path, monkeypatch, margin
         marginal_fit.save(path)
     with pytest.raises(ValueError, match="format version 99"):
         pmm.load(path)
+
+
+def test_a_fit_saved_in_format_1_opens_whole():
+    fit = pmm.load(Path(__file__).with_name("saved") / "format_1.nc")
+    assert fit.summary().loc["coef[1, stretchratio]", "mean"] == pytest.approx(0.9648010689222518)
+    assert fit.log_density().sum() == pytest.approx(70.20789300115051)
+    assert fit.predict_proba().index[:2].tolist() == [0, 3]
+    assert fit.idata["posterior/z"].shape == (2, 25, 50)

@@ -17,7 +17,7 @@ from pymc_mixtures.kernels.interfaces import log_density_kernel
 from pymc_mixtures.kernels.jit import Array, Kernel
 from pymc_mixtures.priors import CompiledPrior, Prior
 from pymc_mixtures.supports import Support
-from pymc_mixtures.symbolic import INTERPRETED
+from pymc_mixtures.symbolic import GRAPH_LOCK, INTERPRETED
 
 FEATURE, FEATURE_BIS, LEVEL = "feature", "feature_bis", "level"
 # A Normal narrower than this many rounding steps gains likelihood just by sitting on a step.
@@ -215,7 +215,8 @@ class Family(ABC):
     @property
     def kernels(self) -> Kernels:
         """The compiled code; by default PyTensor's translation of `distribution`."""
-        return _translated(self)
+        with GRAPH_LOCK:
+            return _translated(self)
 
     @property
     def integrates_missing_cells(self) -> bool:

@@ -204,11 +204,11 @@ def locate_all(
 def evaluate_free(
     target: Target, names: Array, free: Array, work: Workspace, states: Array, out: Array
 ) -> None:
-    """Write the state and the log density, Jacobian included, at each row of ``free``.
+    """Write the state and the log density with its Jacobian, for rows of ``free`` and ``names``.
 
     ``states`` must come in holding the priors' arguments.
     """
     copy_into(work.spare[0], states[0])
     for point in range(free.shape[0]):
         log_jacobian = constrain(target.sites, target.terms, free[point], work.spare[0])
-        out[point] = log_jacobian + log_posterior_at(target, names, states[point], work)
+        out[point] = log_jacobian + log_posterior_at(target, names[point], states[point], work)

@@ -10,6 +10,7 @@ from pymc_mixtures.kernels.likelihood import (
     Weighing,
     add_log_joint,
     allocate,
+    log_likelihood,
     share_out,
     take_logs,
     weigh,
@@ -22,6 +23,15 @@ def log_joints(terms: Array, rows: Rows, states: Array, weighing: Weighing, out:
     for draw in range(states.shape[0]):
         for block in range(rows.counts.shape[0]):
             add_log_joint(terms, rows, block, states[draw], weighing.spare, out[draw, block])
+
+
+@entry
+def log_likelihoods(
+    terms: Array, rows: Rows, states: Array, weighing: Weighing, out: Array
+) -> None:
+    """Write each state's observed-data log-likelihood."""
+    for draw in range(states.shape[0]):
+        out[draw] = log_likelihood(terms, rows, states[draw], weighing)
 
 
 @entry

@@ -37,6 +37,12 @@ def _log_gamma_of_log(log_x: float, shape: float, rate: float) -> float:
 
 
 @log_prior_kernel
+def flat(value: Array, prior: Array) -> float:
+    """Stands in for a prior whose density the caller adds."""
+    return 0.0
+
+
+@log_prior_kernel
 def normal(value: Array, prior: Array) -> float:
     """Rows: mean, standard deviation."""
     result = 0.0
@@ -172,6 +178,15 @@ def draw_gamma(prior: Array, i: int, shape: float, rate: float, rng: np.random.G
     # An empty component under a shape near zero can draw a variate that underflows.
     variate = max(rng.standard_gamma(prior[SHAPE, i] + shape), 1e-100)
     return variate / (prior[RATE, i] + prior[LEARNED, i] + rate)
+
+
+@update_kernel
+def draw_power_gamma(
+    stats: Array, params: Array, column: int, prior: Array, rng: np.random.Generator
+) -> None:
+    """Draw the parameter of a component that has no rows."""
+    for i in range(prior.shape[1]):
+        params[0, column + i] = draw_gamma(prior, i, 0.0, 0.0, rng) ** (1.0 / prior[POWER, i])
 
 
 @helper

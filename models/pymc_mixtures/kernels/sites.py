@@ -114,15 +114,20 @@ def member_stats(site: Record, term: Record, stats: Array) -> Array:
 
 
 @inlined
-def constrain_site(site: Record, terms: Array, free: Array, state: Array) -> float:
-    """Write one site's value from its free coordinates, and return the log Jacobian."""
-    value = value_of(site, state)
-    log_jacobian = call_constrain(
-        site.constrain, (free_of(site, free), value, site.lower, site.upper)
-    )
-    stride = terms[site.term].n_params
+def copy_shared(site: Record, terms: Array, state: Array) -> None:
+    """Repeat a shared parameter's value in the other components' rows."""
+    value, stride = value_of(site, state), terms[site.term].n_params
     for copy in range(1, site.copies):
         copy_into(vector_at(state, site.at + copy * stride, value.size), value)
+
+
+@inlined
+def constrain_site(site: Record, terms: Array, free: Array, state: Array) -> float:
+    """Write one site's value from its free coordinates, and return the log Jacobian."""
+    log_jacobian = call_constrain(
+        site.constrain, (free_of(site, free), value_of(site, state), site.lower, site.upper)
+    )
+    copy_shared(site, terms, state)
     return log_jacobian
 
 
@@ -184,7 +189,7 @@ def member_log_likelihood(
     out = matrix_at(work.weighing.shares, 0, site.n_members, rows.counts.shape[1])
     params = member_params(site, term, state)
     result = 0.0
-    for block in range(rows.counts.shape[0]):
+    for block in range(rows.counts.shape[0] if site.n_members else 0):
         for page in pages_of(term, rows, block):
             fill(out, 0.0)
             call_log_density(term.log_density, (columns_of(term, rows, page), params, out))
@@ -211,5 +216,5 @@ def keep_shares(block: int, work: Workspace) -> None:
     """Remember a block's shares for the sites that have no closed form."""
     if work.shares.shape[0]:
         size = work.weighing.shares.size
-        kept = vector_at(work.shares, block * size, size)
+        kept = vector_at(work.shares[block], 0, size)
         copy_into(kept, vector_at(work.weighing.shares, 0, size))

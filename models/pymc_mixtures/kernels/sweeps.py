@@ -101,34 +101,39 @@ def _slice_site(
 
 
 @helper
+def draw_site(
+    target: Target,
+    site: Record,
+    scales: Array,
+    state: Array,
+    work: Workspace,
+    rng: np.random.Generator,
+) -> None:
+    """Draw one site given z and the others. ``scales`` sizes the slices."""
+    if site.update:
+        term = target.terms[site.term]
+        stats, params = member_stats(site, term, work.stats), member_params(site, term, state)
+        call_update(site.update, (stats, params, site.column, prior_of(site, state), rng))
+    else:
+        _slice_site(target, site, scales, state, work, rng)
+
+
+@inlined
 def draw_parameters(
     target: Target, scales: Array, state: Array, work: Workspace, rng: np.random.Generator
 ) -> None:
-    """Draw each site given z and the others. ``scales`` sizes the slices.
+    """Draw each site in turn.
 
     Sites with an update must come first: a slice integrates a family's latent variables out, so
     the statistics drawn with them do not hold after it.
     """
     for s in range(target.sites.size):
-        site = target.sites[s]
-        term = target.terms[site.term]
-        if site.update:
-            call_update(
-                site.update,
-                (
-                    member_stats(site, term, work.stats),
-                    member_params(site, term, state),
-                    site.column,
-                    prior_of(site, state),
-                    rng,
-                ),
-            )
-        else:
-            _slice_site(target, site, scales, state, work, rng)
+        draw_site(target, target.sites[s], scales, state, work, rng)
 
 
 @inlined
-def _trade(slots: Array, first: int, second: int, state: Array) -> None:
+def trade(slots: Array, first: int, second: int, state: Array) -> None:
+    """Exchange two components' weights and parameters."""
     for i in range(slots.shape[1]):
         one, other = slots[first, i], slots[second, i]
         if one >= 0:
@@ -147,9 +152,9 @@ def swap_labels(sites: Array, labels: Labels, state: Array, rng: np.random.Gener
     for first in range(k):
         second = int(rng.random() * k)
         if second != first and labels.kinds[first] == labels.kinds[second]:
-            _trade(labels.slots, first, second, state)
+            trade(labels.slots, first, second, state)
             proposed = log_prior(sites, labels.ascending, state)
             if math.log(rng.random()) < proposed - current:
                 current = proposed
             else:
-                _trade(labels.slots, first, second, state)
+                trade(labels.slots, first, second, state)

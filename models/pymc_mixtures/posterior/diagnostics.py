@@ -20,7 +20,9 @@ type Kind = Literal[
     "divergences",
     "several_modes",
     "empty_component",
+    "duplicate_components",
     "collapsed_component",
+    "ordering_binds",
     "label_switching",
 ]
 _NOT_CONVERGED = ("not_converged", "divergences", "several_modes")
@@ -52,6 +54,8 @@ class Diagnostics:
     divergences : int
     label_switching : bool
         Whether the sampler's labels differed between chains or within one.
+    label_uncertainty : float or None
+        The chance that, after relabelling, a draw's least certain label is still the wrong one.
     """
 
     problems: tuple[Problem, ...]
@@ -60,6 +64,7 @@ class Diagnostics:
     min_ess: float
     divergences: int
     label_switching: bool
+    label_uncertainty: float | None = None
 
     @property
     def converged(self) -> bool:

@@ -10,13 +10,14 @@ import pymc as pm
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOO
 
+from pymc_mixtures.canonical import canonical_fit
 from pymc_mixtures.draws import SAMPLE_DIMS, Draws
 from pymc_mixtures.errors import MixtureWarning
-from pymc_mixtures.intake import new_rows
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import COMPONENT
 from pymc_mixtures.observations import Observations
 from pymc_mixtures.posterior import prediction, storage
+from pymc_mixtures.posterior.averages import Averages
 from pymc_mixtures.posterior.diagnostics import Diagnostics
 from pymc_mixtures.posterior.expectations import posterior_means, predictive_quantiles
 from pymc_mixtures.posterior.record import MixtureRecord
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class MixtureFit:
+class MixtureFit(Averages):
     """A relabelled and diagnosed posterior, as returned by `sample` and `load`.
 
     Attributes
@@ -63,6 +64,11 @@ class MixtureFit:
         self._mixture = mixture
 
     @property
+    def is_of_a_mixture(self) -> bool:
+        """Whether the model came from a factory, so that its components are known."""
+        return self._mixture is not None
+
+    @property
     def mixture(self) -> MixtureRecord:
         """The mixture's structure and training data."""
         if self._mixture is None:
@@ -79,11 +85,10 @@ class MixtureFit:
     def _states(self) -> Array:
         return self.mixture.layout.pack(self.parameters())
 
-    def _rows(self, data: Any, *, needs_response: bool = False) -> Observations:
-        mixture = self.mixture
-        return (
-            mixture.observations if data is None else new_rows(data, mixture.layout, needs_response)
-        )
+    def _sampled_indicators(self) -> Array | None:
+        if not self.mixture.z_has_other_evidence or self.idata["posterior/z"].ndim > 3:
+            return None
+        return np.concatenate(np.asarray(self.idata["posterior/z"]))
 
     def summary(self, **options: Any) -> pd.DataFrame:
         """Return ArviZ's summary, unrounded. ``options`` go to `arviz.summary`.
@@ -122,12 +127,6 @@ class MixtureFit:
         rows, members = self._memberships(data)
         names = pd.Index(self.mixture.layout.component_names).to_numpy()
         return rows.per_row(names[members.argmax(axis=1)], COMPONENT)
-
-    def log_density(self, data: Any = None) -> Any:
-        """Return the log posterior-predictive density of each row. See `predict_proba`."""
-        rows, layout = self._rows(data, needs_response=True), self.mixture.layout
-        densities = prediction.log_density(layout, rows.values, self._states())
-        return rows.per_row(densities, "log_density")
 
     def predict_mean(self, data: Any = None) -> pd.DataFrame:
         """Return the mean response of each component, and in a last column that of the mixture.
@@ -178,13 +177,7 @@ class MixtureFit:
 
     def loo(self) -> ELPDDataLOO:
         """Return ArviZ's leave-one-out cross-validation, with ``z`` summed out in both forms."""
-        mixture, states = self.mixture, self._states()
-        if mixture.z_has_other_evidence:
-            raise ValueError(
-                "Terms added to this model depend on z, so it cannot be summed out of y alone."
-            )
-        relative_ess = float(np.clip(self.diagnostics.min_ess / len(states), 0.01, 1.0))
-        result = prediction.loo(mixture.layout, mixture.observations.values, states, relative_ess)
+        result = self.loo_silently()
         if result.warning:
             warnings.warn(
                 f"{int((result.pareto_k > result.good_k).sum())} rows have a Pareto k above "
@@ -193,6 +186,16 @@ class MixtureFit:
                 stacklevel=2,
             )
         return result
+
+    def loo_silently(self) -> ELPDDataLOO:
+        """Return `loo` without its warning, which ``.warning`` still records."""
+        mixture, states = self.mixture, self._states()
+        if mixture.z_has_other_evidence:
+            raise ValueError(
+                "Terms added to this model depend on z, so it cannot be summed out of y alone."
+            )
+        relative_ess = float(np.clip(self.diagnostics.min_ess / len(states), 0.01, 1.0))
+        return prediction.loo(mixture.layout, mixture.observations.values, states, relative_ess)
 
     def simulate(
         self, size: int | None = None, random_seed: Seed = None, *, return_z: bool = False
@@ -232,11 +235,20 @@ class MixtureFit:
 
         return plot_fit(self.mixture, self.parameters(), ax, ci_prob, against)
 
+    def canonical(self, random_seed: Seed = 0) -> "MixtureFit":
+        """Return the fit without surplus components, and with the rest by descending weight.
+
+        Where components are copies or have no weight, the smaller mixture is sampled anew under
+        the same priors. The result has no ``model``.
+        """
+        return MixtureFit(*canonical_fit(self._contents(), self.mixture, random_seed))
+
+    def _contents(self) -> storage.Contents:
+        return storage.Contents(self.idata, self.engine, self.diagnostics, self._mixture)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to one netCDF file, which `load` reads. A failed save changes nothing."""
-        storage.write(
-            storage.Contents(self.idata, self.engine, self.diagnostics, self._mixture), path
-        )
+        storage.write(self._contents(), path)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the model out, as `save` does: the standard pickle cannot take one."""

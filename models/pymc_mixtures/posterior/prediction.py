@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
-from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
 
 from pymc_mixtures.errors import DataError
 from pymc_mixtures.kernels.jit import Array
+from pymc_mixtures.kernels.psis import smooth
 from pymc_mixtures.layout import Layout
 from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.observations import Observations, describe_cells, distinct_rows, missing_patterns
@@ -17,9 +17,10 @@ from pymc_mixtures.provenance import indicator_dims
 from pymc_mixtures.study import GROUP
 from pymc_mixtures.units import Units
 
-_CELLS_PER_CHUNK = 2**21
+_CELLS_PER_CHUNK = 2**20
 _LEAST_ROWS_PER_CHUNK = 256
 _FEW_DRAWS = 50
+_LEAST_TAIL = 5
 
 
 def _by_chunk[R](
@@ -79,12 +80,24 @@ def pointwise_log_likelihood(layout: Layout, values: Array, states: Array) -> Ar
     return np.concatenate(parts, axis=1) * (1 if counts is None else counts)
 
 
+def leave_one_out(log_densities: Array, relative_ess: float) -> Array:
+    """Return elpd, Pareto k and effective parameters for ``log_densities[row, draw]``."""
+    n = log_densities.shape[1]
+    size = int(3 * np.sqrt(n / relative_ess) if n * relative_ess > 225 else n / 5)
+    if size < _LEAST_TAIL:
+        raise ValueError(f"LOO needs at least {5 * _LEAST_TAIL} draws; there are {n}.")
+    ordered, out = np.array(log_densities, order="C"), np.empty((3, len(log_densities)))
+    ordered.partition(size, axis=1)
+    ordered[:, :size].sort(axis=1)
+    smooth(ordered, ordered.max(axis=1), np.empty((2, size)), np.empty(n), out)
+    return out
+
+
 def loo(layout: Layout, values: Array, states: Array, relative_ess: float) -> ELPDDataLOO:
     """Return ArviZ's PSIS-LOO of the observed-data likelihood."""
 
     def pointwise(rows: Likelihood) -> Array:
-        by_row = np.ascontiguousarray(rows.log_densities(states).T)
-        return np.array(array_stats.loo(by_row, chain_axis=None, draw_axis=-1, r_eff=relative_ess))
+        return leave_one_out(rows.log_densities(states).T, relative_ess)
 
     rows, position = _worth_evaluating(layout, values, len(states))
     elpd, pareto_k, effective = np.concatenate(

@@ -4,9 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import Layout
 from pymc_mixtures.observations import Observations, listing
-from pymc_mixtures.spec import Form, Spec
+from pymc_mixtures.priors import Prior, TabledPrior
+from pymc_mixtures.sampling.sites import unknown_priors
+from pymc_mixtures.spec import Form, Ordering, Spec
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """The priors, and the chains of each ordering, of a model that the compiled engine takes."""
+
+    priors: dict[str, TabledPrior]
+    chains: dict[str, list[Array]]
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Tables":
+        """Tabulate a spec."""
+        shapes = {name: variable.shape for name, variable in spec.layout.variables.items()}
+        return cls(
+            {name: TabledPrior.of(spec.priors[name], shape) for name, shape in shapes.items()},
+            {name: ordering.chains for name, ordering in spec.orderings.items()},
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +43,7 @@ class MixtureRecord:
     priors: dict[str, str]
     modified: bool = False
     z_has_other_evidence: bool = False
+    tables: Tables | None = None
 
     @classmethod
     def of(cls, spec: Spec, *, modified: bool, z_has_other_evidence: bool) -> "MixtureRecord":
@@ -36,7 +57,23 @@ class MixtureRecord:
             priors,
             modified,
             z_has_other_evidence,
+            None if modified or unknown_priors(spec) else Tables.of(spec),
         )
+
+    def spec(self) -> Spec | None:
+        """Return the posterior for the compiled engine, if that engine can take it."""
+        if self.tables is None:
+            return None
+        priors: dict[str, Prior] = {**self.tables.priors}
+        variables, chains = self.layout.variables, self.tables.chains
+        orderings = {name: Ordering(variables[name], each) for name, each in chains.items()}
+        return Spec(self.form, self.observations, self.layout, priors, orderings, priors)
+
+    @property
+    def classes(self) -> Array:
+        """For each component, the first one that is known to be exchangeable with it."""
+        spec = self.spec()
+        return self.layout.kinds if spec is None else spec.classes
 
     def __str__(self) -> str:
         layout, rows = self.layout, self.observations

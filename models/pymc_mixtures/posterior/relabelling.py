@@ -1,4 +1,4 @@
-"""Undoing label switching, by Stephens's (2000) algorithm.
+"""Undoing label switching in a factory's model, by Stephens's (2000) algorithm.
 
 Each draw's components are matched to labels so that its memberships are as close as possible,
 in Kullback-Leibler divergence, to their average over all draws. That needs no parameter to
@@ -8,25 +8,23 @@ separate the components, and it is the labelling under which averaged membership
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from pymc_mixtures.draws import Draws
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import COMPONENT, WEIGHTS, Layout
 from pymc_mixtures.likelihood import Likelihood
+from pymc_mixtures.posterior import matching
+from pymc_mixtures.posterior.matching import SOURCE
 from pymc_mixtures.symmetry import permute_all, sort_within
 from pymc_mixtures.units import Units
-
-SOURCE = "source_component"
 
 _DRAWS_TO_LOCATE = 4000
 _ROWS = 96
 _LEAST_ROWS_PER_COMPONENT = 8
-_MOST_ITERATIONS = 20
-_CHUNK_CELLS = 20_000_000
+_DRAWS_TO_JUDGE = 400
 
 
-def _telling_rows(layout: Layout, values: Array, pivot: Array) -> Likelihood:
+def telling_rows(layout: Layout, values: Array, pivot: Array) -> Likelihood:
     """Choose a few rows from each of the pivot's clusters, weighted to stand for the rest."""
     units = Units(layout, values)
     if units.n <= _ROWS:
@@ -43,45 +41,17 @@ def _telling_rows(layout: Layout, values: Array, pivot: Array) -> Likelihood:
     return Likelihood(layout, units.take(np.flatnonzero(weights)), weights[weights > 0])
 
 
-def best_assignments(scores: Array) -> Array:
-    """Return, for each ``scores[draw, component, label]``, the best component for each label."""
-    labels = scores.argmax(axis=2)
-    order = np.argsort(labels, axis=1)
-    # Where every component prefers a different label, that is the optimum already.
-    contested = (np.take_along_axis(labels, order, axis=1) != np.arange(labels.shape[1])).any(1)
-    for draw in np.flatnonzero(contested):
-        order[draw] = linear_sum_assignment(scores[draw].T, maximize=True)[1]
-    return order
-
-
 def stephens(layout: Layout, values: Array, states: Array, pivot: int, classes: Array) -> Array:
     """Return ``order[draw, label]``, the component of each draw that takes each label.
 
     Components move only within ``classes``. Labels start as those of draw ``pivot``.
     """
-    k, n_draws = layout.k, len(states)
-    order = np.tile(np.arange(k), (n_draws, 1))
-    if len(set(classes)) == k:
-        return order
-    likelihood = _telling_rows(layout, values, states[pivot])
-    chunks = np.array_split(np.arange(n_draws), 1 + n_draws * k * likelihood.n // _CHUNK_CELLS)
-    # Memberships are kept between iterations when they fit in one chunk.
-    kept = likelihood.memberships(states) if len(chunks) == 1 else None
-    forbidden = np.where(classes[:, None] == classes, 0.0, -np.inf)
-    summed = likelihood.memberships(states[pivot][None])[0].astype(float)
-    for iteration in range(_MOST_ITERATIONS):
-        log_average = np.log(summed / (summed.sum(axis=0) + 1e-30) + 1e-6).astype(np.float32)
-        summed, previous = np.zeros_like(summed), order.copy()
-        for chunk in chunks:
-            members = likelihood.memberships(states[chunk]) if kept is None else kept
-            flat = members.reshape(-1, likelihood.n)
-            scores = (flat @ log_average.T).reshape(-1, k, k)
-            order[chunk] = best_assignments(scores + forbidden)
-            takes = order[chunk].T[:, :, None] == np.arange(k)
-            summed += takes.reshape(k, -1).astype(np.float32) @ flat
-        if iteration and (order != previous).any(axis=1).mean() < 1e-3:
-            break
-    return order
+    if len(set(classes)) == layout.k:
+        return np.tile(np.arange(layout.k), (len(states), 1))
+    rows = telling_rows(layout, values, states[pivot])
+    return matching.by_memberships(
+        lambda draws: rows.memberships(states[draws]), len(states), pivot, classes
+    )
 
 
 def location_order(layout: Layout, parameters: dict[str, Array], classes: Array) -> Array:
@@ -133,7 +103,13 @@ def relabelled(draws: Draws, layout: Layout, values: Array, classes: Array) -> D
     )
 
 
-def switched_share(order: Array) -> float:
-    """Return the share of draws whose labelling was not the most common one."""
-    labellings = np.ascontiguousarray(order, dtype=np.int8).view(f"V{order.shape[-1]}")
-    return float(1 - np.unique(labellings, return_counts=True)[1].max() / labellings.size)
+def label_uncertainty(layout: Layout, parameters: dict[str, Array], classes: Array) -> float:
+    """Return the chance that the least certain label of a relabelled draw is the wrong one."""
+    by_component = {}
+    for name, variable in layout.variables.items():
+        if not variable.shared:
+            some = parameters[name][:: 1 + len(parameters[name]) // _DRAWS_TO_JUDGE]
+            by_component[name] = np.ones((len(some), layout.k, *some.shape[2:]))
+            by_component[name][:, variable.components] = variable.support.comparable(some[None])[0]
+    probabilities = matching.label_probabilities(matching.standardised(by_component), classes)
+    return float(1 - probabilities.mean(axis=0).min())

@@ -18,7 +18,8 @@ from pymc_mixtures.families.wrapper import Wrapper
 from pymc_mixtures.layout import Layout, Part
 from pymc_mixtures.observations import Observations
 from pymc_mixtures.posterior.diagnostics import Diagnostics, Problem
-from pymc_mixtures.posterior.record import MixtureRecord
+from pymc_mixtures.posterior.record import MixtureRecord, Tables
+from pymc_mixtures.priors import TabledPrior
 from pymc_mixtures.provenance import GIVEN
 from pymc_mixtures.study import Roles, Study
 from pymc_mixtures.study_layout import TermChoices, wrapped
@@ -71,7 +72,7 @@ def _term_choices(layout: Layout) -> TermChoices:
 
 
 def _describe(mixture: MixtureRecord) -> dict[str, Any]:
-    layout, rows = mixture.layout, mixture.observations
+    layout, rows, tables = mixture.layout, mixture.observations, mixture.tables
     return {
         "form": mixture.form,
         "k": layout.k,
@@ -100,7 +101,22 @@ def _describe(mixture: MixtureRecord) -> dict[str, Any]:
         "priors": mixture.priors,
         "modified": mixture.modified,
         "z_has_other_evidence": mixture.z_has_other_evidence,
+        "tables": tables
+        and {
+            "priors": {name: prior.to_json() for name, prior in tables.priors.items()},
+            "chains": {name: [x.tolist() for x in each] for name, each in tables.chains.items()},
+        },
     }
+
+
+def _tables(header: dict[str, Any]) -> Tables | None:
+    if (saved := header.get("tables")) is None:
+        return None
+    texts = header["priors"]
+    return Tables(
+        {name: TabledPrior.from_json(x, texts[name]) for name, x in saved["priors"].items()},
+        {name: [np.array(x) for x in each] for name, each in saved["chains"].items()},
+    )
 
 
 class UnknownFamilyError(LookupError):
@@ -147,6 +163,7 @@ def _restore(header: dict[str, Any], tree: xr.DataTree) -> MixtureRecord:
         header["priors"],
         header["modified"],
         header["z_has_other_evidence"],
+        _tables(header),
     )
 
 

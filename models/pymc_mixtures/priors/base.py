@@ -8,6 +8,8 @@ from pytensor.tensor import TensorVariable
 from pymc_mixtures.kernels import priors
 from pymc_mixtures.kernels.jit import Array, Kernel
 
+HYPER_SUFFIX = "_rate"
+
 type Shape = tuple[int, ...]
 type Dims = tuple[str, ...]
 

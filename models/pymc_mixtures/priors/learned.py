@@ -10,7 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_mixtures.kernels import priors as kernels
 from pymc_mixtures.kernels.jit import Array
-from pymc_mixtures.priors.base import CompiledPrior, Dims, Prior, Shape
+from pymc_mixtures.priors.base import HYPER_SUFFIX, CompiledPrior, Dims, Prior, Shape
 from pymc_mixtures.priors.powered import powered
 
 
@@ -36,7 +36,7 @@ class LearnedScale(Prior):
         return cls(2, power, resolution**2 / 2, hyper_shape=0.2, hyper_rate=10 / span**2)
 
     def hyperparameter(self, name: str) -> str:
-        return f"{name}_rate"
+        return f"{name}{HYPER_SUFFIX}"
 
     def _rate(self, name: str, own_dims: Dims) -> TensorVariable:
         shape, rate, floor = (

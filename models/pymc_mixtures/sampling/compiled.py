@@ -13,6 +13,7 @@ from pymc_mixtures.sampling import proposal
 from pymc_mixtures.sampling.chain import Chain, sweeps_only
 from pymc_mixtures.sampling.modes import MOST_FREE_FOR_JUMPS, Landscape
 from pymc_mixtures.sampling.progress import Progress
+from pymc_mixtures.sampling.target import Posterior
 
 # Work is counted in evaluations of one component on one row, of about 0.6 ns each.
 _WORK_PER_MOVE = 1_200
@@ -21,6 +22,7 @@ _SWEEP_WORK, _SLICE_WORK = 1.2, 3.0  # in jumps; the latter for each of a compon
 _WORK_AROUND_SAMPLING = 120e6  # the model, starts, relabelling and diagnostics
 _WORK_PER_ROUND = 6e6
 _MOST_WORK = 10e9
+_ECONOMY = 0.025
 _THINNING_ALWAYS_ALLOWED = 8
 
 _ROUND_DRAWS = 100
@@ -34,6 +36,15 @@ _QUICK_SWEEPS = 1.8
 # Short runs understate autocorrelation, and R-hat needs more than the minimum of 400 draws.
 _CAUTION = 1.25
 _LEAST_EFFICIENCY = 0.5
+
+
+def sweep_work(posterior: Posterior, share: float = 1.0) -> float:
+    """Return the work of a sweep over a share of the components."""
+    k, one_pass = posterior.layout.k, _WORK_PER_MOVE + share * posterior.likelihood.work
+    work = one_pass * (_SWEEP_WORK + _SLICE_WORK * posterior.n_sliced / k)
+    if posterior.counts is not None:
+        work += _WORK_PER_SPLIT * len(posterior.counts) * (share * k - 1)
+    return work
 
 
 class CompiledSampler:
@@ -61,6 +72,11 @@ class CompiledSampler:
             self._schedule(sweeps=2, jumps=10 if self.posterior.n_sliced else 2)
         self.acceptance = 0.0
         self.tune = 0
+        self._most_work = _MOST_WORK
+
+    def economise(self) -> None:
+        """Spend little on the first run, for a caller that may not need every parameter to mix."""
+        self._most_work = _MOST_WORK * _ECONOMY
 
     @property
     def settings(self) -> dict[str, float]:
@@ -128,8 +144,9 @@ class CompiledSampler:
         """Treat a run that mixed too slowly as warm-up. Return False if work has run out."""
         draws, before = states.shape[1], self.moves.schedule.thinning
         free = self._aligned(states)
+        self._most_work = min(_MOST_WORK, 5 * self._most_work)
         self._thin(max(3 * before, _CAUTION * self._memory(free)), draws)
-        if self.moves.schedule.thinning < 1.5 * before:
+        if self.moves.schedule.thinning < 1.5 * before and self._most_work == _MOST_WORK:
             return False
         self._refit(free)
         self.tune += draws
@@ -172,16 +189,15 @@ class CompiledSampler:
     def _affordable(self, work: float, draws: int) -> float:
         """Return the moves per draw that an amount of work pays for."""
         sweeps, jumps, _ = self.moves.schedule
-        posterior, k = self.posterior, self.posterior.layout.k
-        one_jump = _WORK_PER_MOVE + posterior.likelihood.work
-        one_sweep = one_jump * (_SWEEP_WORK + _SLICE_WORK * posterior.n_sliced / k)
-        if posterior.counts is not None:
-            one_sweep += _WORK_PER_SPLIT * len(posterior.counts) * (k - 1)
+        one_jump, one_sweep = (
+            _WORK_PER_MOVE + self.posterior.likelihood.work,
+            sweep_work(self.posterior),
+        )
         per_move = (sweeps * one_sweep + jumps * one_jump) / (sweeps + jumps)
         return work / (per_move * draws * len(self.chains))
 
     def _thin(self, thinning: float, draws: int) -> None:
-        most = max(_THINNING_ALWAYS_ALLOWED, self._affordable(_MOST_WORK, max(draws, 1000)))
+        most = max(_THINNING_ALWAYS_ALLOWED, self._affordable(self._most_work, max(draws, 1000)))
         self._schedule(thinning=max(1, round(min(thinning, most))))
 
     def _best_thinning(self, memory: float, draws: int) -> float:

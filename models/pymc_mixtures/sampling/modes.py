@@ -78,7 +78,8 @@ def _pilot(chain: Chain) -> Run:
     return Run(states[_SETTLING_SWEEPS:], log_posterior[_SETTLING_SWEEPS:], 0.0)
 
 
-def _pivot(posterior: Posterior, pilot: Run) -> Pivot:
+def pivot_of(posterior: Posterior, pilot: Run) -> Pivot:
+    """Return the labelling of a run's best draw, with the run's scale."""
     centre = pilot.states[pilot.log_posterior.argmax()]
     weights = centre[posterior.layout.variables[WEIGHTS].slots]
     turns, periods = np.argsort(-weights, kind="stable"), posterior.sites.periods
@@ -117,7 +118,7 @@ def survey(posterior: Posterior, workers: Workers, rng: np.random.Generator) -> 
             "No starting point has a positive posterior density. Do the priors rule out the "
             "data, or contradict the ordering?"
         )
-    pivot = _pivot(posterior, max(pilots, key=lambda run: run.log_posterior.mean()))
+    pivot = pivot_of(posterior, max(pilots, key=lambda run: run.log_posterior.mean()))
     rough = [_rough_mode(posterior, pivot, pilot) for pilot in pilots]
     rough.sort(key=lambda mode: -mode.gaussian.log_mass)
     least = rough[0].gaussian.log_mass - _PILOT_WINDOW

@@ -19,7 +19,7 @@ from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.sampling.indicator_step import IndicatorStep, rows_are_independent
 from pymc_mixtures.sampling.nuts_starts import Starts
 from pymc_mixtures.sampling.progress import Progress
-from pymc_mixtures.symbolic import INTERPRETED
+from pymc_mixtures.symbolic import GRAPH_LOCK, INTERPRETED
 from pymc_mixtures.units import Units
 
 DEFAULT_TUNE = 1000
@@ -119,7 +119,8 @@ class NutsRun:
 
         if "max_treedepth" in step_options:
             step_options["maxdepth"] = step_options.pop("max_treedepth")
-        compiled = nutpie.compile_pymc_model(self.model)
+        with GRAPH_LOCK:
+            compiled = nutpie.compile_pymc_model(self.model)
         chains = len(self.starts.points)
         starts = [self._attempts(*each) for each in enumerate(self.rng.spawn(chains))]
         firsts = [next(attempts) for attempts in starts]  # PyTensor must compile in this thread

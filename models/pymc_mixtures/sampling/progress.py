@@ -7,7 +7,7 @@ from typing import Any, Self
 from numba.core import event
 from tqdm import tqdm
 
-_COUNTED = "{desc}: {percentage:3.0f}%|{bar:24}| {n_fmt}/{total_fmt} draws [{elapsed}<{remaining}]"
+_COUNTED = "{desc}: {percentage:3.0f}%|{bar:24}| {n_fmt}/{total_fmt} {unit} [{elapsed}<{remaining}]"
 _UNCOUNTED = "{desc}..."
 _COMPILING = "compiling (kept for later runs)"
 
@@ -40,16 +40,16 @@ class Progress(event.Listener):
             self._bar.set_description_str("sampled", refresh=False)
         self._exit.close()
 
-    def begin(self, stage: str, total: int | None = None) -> None:
-        """Start a stage, of ``total`` draws if it has any."""
+    def begin(self, stage: str, total: int | None = None, unit: str = "draws") -> None:
+        """Start a stage, of ``total`` units if it has any."""
         if self.shown:
-            self._stage = stage
+            self._stage, self._bar.unit = stage, unit
             self._bar.bar_format = _COUNTED if total else _UNCOUNTED
             self._bar.set_description_str(stage, refresh=False)
             self._bar.reset(total)
 
     def reach(self, done: int) -> None:
-        """Report how many draws of this stage are done."""
+        """Report how many units of this stage are done."""
         if self.shown:
             if not self._compilations:
                 self._bar.set_description_str(self._stage, refresh=False)

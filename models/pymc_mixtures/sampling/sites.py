@@ -25,7 +25,9 @@ def _bounds_by_site(spec: Spec, variable: Variable) -> Array:
 def _compiled_prior(spec: Spec, variable: Variable) -> CompiledPrior | None:
     """Return a variable's prior on the numbers that the state stores for it."""
     compiled, support = spec.priors[variable.name].compiled(variable.shape), variable.support
-    if compiled is None or not isinstance(support, Whitened):
+    if compiled is None or compiled.density is prior_kernels.flat:
+        return compiled
+    if not isinstance(support, Whitened):
         return compiled
     if compiled.density is not prior_kernels.normal:
         return None

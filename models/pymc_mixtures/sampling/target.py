@@ -97,6 +97,7 @@ class Posterior:
         states, log_density = np.empty((len(free), self.template.size)), np.empty(len(free))
         states[0] = self.template
         free = np.ascontiguousarray(free)
+        names = np.broadcast_to(names, (len(free), self.layout.k)).copy()
         jumps.evaluate_free(self.target, names, free, self.workspace(), states, log_density)
         return np.where(np.isfinite(log_density), log_density, -np.inf), states
 
@@ -142,13 +143,16 @@ class Posterior:
         return state
 
     def with_values(self, state: Array, values: Mapping[str, Array]) -> Array:
-        """Return a state in which some variables are replaced."""
+        """Return a state, or states on leading axes, in which some variables are replaced."""
         state = state.copy()
         for name, value in values.items():
             if variable := self.layout.variables.get(name):
-                state[variable.slots] = variable.support.pack(value)
+                stored = variable.support.pack(value)
+                if variable.shared:
+                    stored = np.expand_dims(stored, state.ndim - 1)
+                state[..., variable.slots] = stored
             elif name in self.sites.hyperparameters:
-                state[self.sites.hyperparameters[name]] = value
+                state[..., self.sites.hyperparameters[name]] = value
         return state
 
     def variables(self, states: Array) -> dict[str, Array]:

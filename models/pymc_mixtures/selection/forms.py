@@ -19,7 +19,8 @@ from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import Layout
 from pymc_mixtures.posterior.diagnostics import Mixing, moving_scalars
 from pymc_mixtures.posterior.fit import MixtureFit
-from pymc_mixtures.posterior.relabelling import SOURCE, stephens
+from pymc_mixtures.posterior.matching import SOURCE
+from pymc_mixtures.posterior.relabelling import stephens
 from pymc_mixtures.provenance import provenance_of
 from pymc_mixtures.reports import comparable
 from pymc_mixtures.sampling.sites import unknown_priors
