@@ -56,7 +56,8 @@ def test_copies_are_flagged_and_the_canonical_fit_is_that_of_the_smaller_mixture
 def test_a_healthy_fit_is_only_reordered():
     y = CASES["zero-inflated"].simulate(400)[0]
     fit = sample(pmm.latent_mixture(y, 3, ["zero", "poisson", "poisson"], ordered=True))
-    canonical, order = fit.canonical(), [1, 0, 2]
+    canonical, order = fit.canonical(), np.argsort(-draws(fit, "w").mean(axis=(0, 1)))
+    assert order[0] == 1  # a Poisson moves ahead of the point mass
     np.testing.assert_array_equal(draws(canonical, "w"), draws(fit, "w")[..., order])
     np.testing.assert_array_equal(np.take(order, draws(canonical, "z")), draws(fit, "z"))
     np.testing.assert_allclose(canonical.predict_proba(), fit.predict_proba()[:, order])

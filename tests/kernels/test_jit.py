@@ -1,8 +1,10 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from pymc_mixtures.families import normal
+from pymc_mixtures.kernels.interfaces import log_density_kernel
 
 
 def test_a_kernel_is_pickled_by_name_and_not_by_address():
@@ -20,3 +22,12 @@ print(*{x.__module__ for x in gc.get_objects() if type(x) is Kernel and "address
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     families = {name.split(".")[-1] for name in modules.split() if ".families." in name}
     assert families == {"weights", "poisson"}
+
+
+def test_threads_that_need_a_kernel_at_once_get_the_same_code():
+    def nothing(block, params, out):
+        pass
+
+    kernel = log_density_kernel(nothing, generated=True)
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(lambda _: kernel.address, range(4)))) == 1

@@ -17,6 +17,7 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
@@ -88,6 +89,7 @@ class Kernel:
         self._function = function
         self._generated = generated
         self._signature = signature
+        self._dispatcher: Any = None
         self.__module__ = function.__module__
 
     def __reduce__(self) -> str:
@@ -97,14 +99,17 @@ class Kernel:
     @cached_property
     def address(self) -> int:
         """Where the machine code starts in this process."""
-        # The dispatcher owns that code. PyTensor's code allocates, and has a cache of its own.
-        if self._generated:
-            self._dispatcher = numba.njit(**_INNER_OPTIONS | {"_nrt": True})(self._function)
-        else:
-            self._dispatcher = _cached(self._function, _INNER_OPTIONS)
-        self._dispatcher.compile(self._signature)
-        compiled = self._dispatcher.overloads[self._signature.args]
-        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+        # The dispatcher owns that code, so two threads must not each make one.
+        with global_compiler_lock:
+            self._dispatcher = self._dispatcher or self._new_dispatcher()
+            self._dispatcher.compile(self._signature)
+            compiled = self._dispatcher.overloads[self._signature.args]
+            return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+    def _new_dispatcher(self) -> Any:
+        if self._generated:  # PyTensor's code allocates, and has a cache of its own
+            return numba.njit(**_INNER_OPTIONS | {"_nrt": True})(self._function)
+        return _cached(self._function, _INNER_OPTIONS)
 
 
 def interface(signature: Any) -> tuple[Callable[..., Kernel], Any]:

@@ -40,8 +40,8 @@ def plot_selection(table: pd.DataFrame, best_k: int | None) -> Figure:
         ax.set_xlabel("components")
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         ax.spines[["top", "right"]].set_visible(False)
-    legend = (
-        "Bars: two standard errors." + " Open marks: not converged." * (~table["converged"]).any()
+    legend = "Bars: two standard errors." + " Open marks: not converged." * (
+        not table["converged"].all()
     )
     figure.supxlabel(
         legend + (f" Shaded: the recommended K={best_k}." if best_k else ""), size="small"

@@ -81,7 +81,7 @@ def find_surplus(layout: Layout, rows: Observations, parameters: dict[str, Array
     heights = Likelihood(layout, rows.values, units.counts).totals(layout.pack(parameters))
     draw = {name: x[heights.argmax()][None].copy() for name, x in parameters.items()}
     kept, found = list(range(layout.k)), list[Surplus]()
-    for j in suspects:
+    for position, j in enumerate(suspects):
         if not (others := [i for i in kept if i != j]):
             break
         nearest = others[distances[j, others].argmin()]
@@ -91,8 +91,10 @@ def find_surplus(layout: Layout, rows: Observations, parameters: dict[str, Array
         twin = nearest if np.isfinite(distances[j, nearest]) else None
         if twin is not None:
             merged[0, twin] += merged[0, j]
-        # A maximum exceeds the posterior's mean by half the number of parameters.
-        expected = heights.mean() + subset.layout.n_parameters / 2
+        # A maximum exceeds the posterior's mean by half the parameters that have rows to fit.
+        idle = [i for i in suspects[position + 1 :] if light[i]]
+        working = Subset(layout, [i for i in others if i not in idle] or others[:1])
+        expected = heights.mean() + working.layout.n_parameters / 2
         if _highest_without(subset, rows, draw | {WEIGHTS: merged}) > expected - _CHANCE_GAIN:
             kept, draw[WEIGHTS] = others, merged
             found.append(Surplus(int(j), twin))
