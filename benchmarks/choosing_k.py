@@ -1,19 +1,12 @@
-"""How often `select_k` and `infer_k` find the true K, and how long they and `relabel` take.
-
-Run with ``uv run python -m benchmarks.choosing_k``.
-"""
-
-import argparse
-import time
-import warnings
+"""How often `select_k` and `infer_k` find the true K, and how long they and `relabel` take."""
 
 import numpy as np
 import pandas as pd
-import pymc as pm
 from scipy import stats
 
 import pymc_mixtures as pmm
-from benchmarks.hand_written import location, precision
+from benchmarks import samplers
+from benchmarks.measuring import timed
 
 PUBLISHED = [0.061, 0.128, 0.182, 0.199, 0.160, 0.109, 0.071, 0.040]
 QUIET = {"progressbar": False}
@@ -32,11 +25,6 @@ FAMILIES = {
 }
 
 
-def timed(function, *arguments, **options):
-    started = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - started
-
-
 def simulate(family, k, n, rng):
     sizes = rng.multinomial(n, rng.dirichlet(np.full(k, 10)))
     places = np.cumsum(rng.uniform(0.9, 1.1, k)) - 0.9
@@ -46,9 +34,9 @@ def simulate(family, k, n, rng):
     return np.concatenate(parts)
 
 
-def recovery(sets, rng):
+def recovery(seed, sets=50):
     """Cycle through the families and K = 1 to 4, at 300 rows."""
-    rows = []
+    rows, rng = [], np.random.default_rng(seed)
     for i in range(sets):
         family, k = [*FAMILIES][i % len(FAMILIES)], 1 + (i + i // len(FAMILIES)) % 4
         y, row = simulate(family, k, 300, rng), {"family": family, "k": k}
@@ -63,22 +51,18 @@ def recovery(sets, rng):
         print(f"{name}: {right.sum()} of {sets}; K=1 in {right[ones].sum()} of {ones.sum()}")
 
 
-def by_hand(y, k):
-    with pm.Model():
-        w, mu, tau = pm.Dirichlet("w", np.ones(k)), location(y, k=k), precision(y, k=k)
-        pm.NormalMixture("y", w, mu, tau=tau, observed=y)
-        starts = {"mu": np.quantile(y, (np.arange(k) + 0.5) / k)}
-        pm.sample(chains=4, initvals=starts, quiet=True)
-
-
-def timings(rng):
+def timings(seed):
+    rng = np.random.default_rng(seed)
     galaxies = pmm.load_dataset("galaxies")["velocity"]
     for repeat in range(4):  # the first warms the caches
         options = {"random_seed": rng, **QUIET}
         inferred, inferring = timed(pmm.infer_k, galaxies, priors="richardson-green", **options)
         error = np.abs(inferred.k_posterior.loc[3:10] - PUBLISHED).max()
         y = simulate("normal", 3, 1000, rng)
-        selecting, single = timed(pmm.select_k, y, **options)[1], timed(by_hand, y, 3)[1]
+        selecting, single = (
+            timed(pmm.select_k, y, **options)[1],
+            samplers.pymc(y[:, None], 3).seconds,
+        )
         model = pmm.latent_mixture(simulate("normal", 5, 1000, rng), 5)
         starts = [{"mu": 5.0 * rng.permutation(5)} for _ in range(4)]
         raw = pmm.sample(model, initvals=starts, relabel=False, **options).idata
@@ -88,19 +72,3 @@ def timings(rng):
             print(f"galaxies: {inferring:.1f} s, largest error {error:.3f}")
             print(f"select_k: {selecting:.1f} s; one hand-written fit: {single:.1f} s")
             print(f"relabel: {relabelling}")
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=50)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", pmm.MixtureWarning)
-    rng = np.random.default_rng(options.seed)
-    timings(rng)
-    if options.sets:
-        recovery(options.sets, rng)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,18 +1,19 @@
 """How well three components recover the penguins' species, beside scikit-learn."""
 
-from sklearn.metrics import adjusted_rand_score
-from sklearn.mixture import GaussianMixture
-
 import pymc_mixtures as pmm
+from benchmarks.measuring import print_row, require
 
-penguins = pmm.load_dataset("penguins")
-measures, species = penguins.iloc[:, 2:6], penguins["species"]
-complete = measures.notna().all(axis="columns")
-ours = pmm.sample(pmm.marginal_mixture(measures, 3), random_seed=0, progressbar=False).predict()
-print(f"ours, all {len(ours)} rows: {adjusted_rand_score(species, ours):.3f}")
-print(
-    f"ours, {complete.sum()} complete: {adjusted_rand_score(species[complete], ours[complete]):.3f}"
-)
-for starts in (1, 20):
-    theirs = GaussianMixture(3, n_init=starts, random_state=0).fit_predict(measures[complete])
-    print(f"scikit-learn, n_init={starts}: {adjusted_rand_score(species[complete], theirs):.3f}")
+
+def main(seed):
+    require("sklearn")
+    from sklearn.metrics import adjusted_rand_score
+    from sklearn.mixture import GaussianMixture
+
+    penguins = pmm.load_dataset("penguins")
+    measures, species = penguins.iloc[:, 2:6], penguins["species"]
+    complete = measures.notna().all(axis="columns")
+    fit = pmm.sample(pmm.marginal_mixture(measures, 3), random_seed=seed, progressbar=False)
+    theirs = GaussianMixture(3, n_init=20, random_state=seed).fit_predict(measures[complete])
+    print_row("ours, all rows", adjusted_rand_score(species, fit.predict()))
+    for name, labels in (("ours", fit.predict()[complete]), ("scikit-learn", theirs)):
+        print_row(f"{name}, complete rows", adjusted_rand_score(species[complete], labels))

@@ -1,13 +1,6 @@
-"""Mixtures of regressions, beside hand-written PyMC with nutpie and, for EM, beside flexmix.
+"""Mixtures of regressions, beside hand-written PyMC with nutpie and, for EM, beside flexmix."""
 
-Run from the project's root with ``uv run python -m benchmarks.regression``. flexmix needs R (on
-Debian, ``apt-get install r-cran-flexmix``).
-"""
-
-import argparse
-import subprocess
 import tempfile
-import warnings
 from pathlib import Path
 
 import arviz as az
@@ -15,7 +8,8 @@ import numpy as np
 import pymc as pm
 
 import pymc_mixtures as pmm
-from benchmarks.against_pymc import timed
+from benchmarks.families import COLUMNS, SIZES, compare
+from benchmarks.measuring import print_row, run_r, timed
 from tests.study.cases import COEF, Case
 
 FLEXMIX_FAMILIES = {"normal": "gaussian", "poisson": "poisson"}
@@ -64,48 +58,21 @@ def our_maximum(family, data):
 def flexmix(family, data, target):
     with tempfile.TemporaryDirectory() as folder:
         data.to_csv(path := Path(folder, "data.csv"))
-        script = Path(__file__).with_name("flexmix.R")
-        command = ["Rscript", script, path, FLEXMIX_FAMILIES[family], "2", str(target)]
-        return map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
+        return run_r("flexmix", path, FLEXMIX_FAMILIES[family], 2, target)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[300, 10_000])
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--em-only", action="store_true")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    print("| Family | Rows | Factory | fit_em | flexmix | Its shortfall | Ratio | With factory |")
+def main(seed):
+    print_row("Model", *COLUMNS)
+    for family, weights in [("normal", None), ("poisson", None), ("normal", "~ age")]:
+        for n in SIZES:
+            data = Case(family, roles=("weights",) * bool(weights)).simulate(n, seed)
+            name = family + ", weights by age" * bool(weights)
+            print_row(name, n, *compare(ours, by_hand, family, data, weights))
+    print_row("Family", "Rows", "Factory", "fit_em", "flexmix", "Its shortfall", "Ratio", "In all")
     for family in FLEXMIX_FAMILIES:
-        for n in options.sizes:
-            data = Case(family).simulate(n, options.seed)
+        for n in SIZES:
+            data = Case(family).simulate(n, seed)
             best, building, seconds = np.median([our_maximum(family, data) for _ in range(3)], 0)
             theirs, reached = flexmix(family, data, best)
-            print(
-                f"| {family} | {n:,} | {building:.3f} | {seconds:.3f} | {theirs:.3f} "
-                f"| {best - reached:.3f} | {theirs / seconds:.1f} "
-                f"| {theirs / (building + seconds):.1f} |"
-            )
-    if options.em_only:
-        return
-    print("| Model | Rows | Our seconds | Our ESS/s | PyMC's seconds | PyMC's ESS/s | Ratio |")
-    for family, weights in [("normal", None), ("poisson", None), ("normal", "~ age")]:
-        for n in options.sizes:
-            given = (
-                family,
-                Case(family, roles=("weights",) * bool(weights)).simulate(n, options.seed),
-                weights,
-            )
-            ours(*given), by_hand(*given, 10)
-            (ess, seconds), (their_ess, theirs) = timed(ours, *given), timed(by_hand, *given, 1000)
-            rate, their_rate = ess / seconds, their_ess / theirs
-            print(
-                f"| {family}{', weights by age' * bool(weights)} | {n:,} | {seconds:.2f} "
-                f"| {rate:,.0f} | {theirs:.1f} | {their_rate:,.0f} | {rate / their_rate:.0f} |",
-                flush=True,
-            )
-
-
-if __name__ == "__main__":
-    main()
+            ratios = theirs / seconds, theirs / (building + seconds)
+            print_row(family, n, building, seconds, theirs, best - reached, *ratios)

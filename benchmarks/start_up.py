@@ -1,7 +1,4 @@
-"""Seconds for the galaxies fit after the import: with an empty Numba cache, then with it filled.
-
-Run with ``uv run python benchmarks/start_up.py``.
-"""
+"""Seconds for the galaxies fit after the import: with an empty Numba cache, then with it filled."""
 
 import os
 import subprocess
@@ -17,8 +14,10 @@ pmm.sample(pmm.marginal_mixture(y, 3), random_seed=0, progressbar=False).predict
 print(f"{time.perf_counter() - started:.2f} s")
 """
 
-with tempfile.TemporaryDirectory() as cache:
-    for run in ("first ever", "later process"):
-        print(f"{run}: ", end="", flush=True)
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        subprocess.run([sys.executable, "-c", FIT], env=environment, check=True)
+
+def main(_):
+    with tempfile.TemporaryDirectory() as cache:
+        for run in ("first ever", "later process"):
+            print(f"{run}: ", end="", flush=True)
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            subprocess.run([sys.executable, "-c", FIT], env=environment, check=True)

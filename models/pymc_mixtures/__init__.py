@@ -8,6 +8,7 @@ from pymc_mixtures.distribution import MixtureDistribution
 from pymc_mixtures.errors import DataError, MixtureWarning
 from pymc_mixtures.factories import latent_mixture, marginal_mixture
 from pymc_mixtures.fitting import sample
+from pymc_mixtures.many import fit_many
 from pymc_mixtures.maximum_likelihood import fit_em
 from pymc_mixtures.posterior.fit import MixtureFit, load
 from pymc_mixtures.posterior.tree_relabelling import relabel, restore_labels
@@ -24,6 +25,7 @@ __all__ = [
     "compare_forms",
     "families",
     "fit_em",
+    "fit_many",
     "infer_k",
     "latent_mixture",
     "load",

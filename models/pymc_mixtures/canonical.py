@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pymc_mixtures.draws import Draws
-from pymc_mixtures.jobs import Settings, sample_spec
+from pymc_mixtures.jobs import sample_spec
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Layout
 from pymc_mixtures.posterior.components import KINDS, component_problems, some_draws
@@ -14,7 +14,9 @@ from pymc_mixtures.posterior.matching import SOURCE
 from pymc_mixtures.posterior.record import MixtureRecord, Tables
 from pymc_mixtures.posterior.storage import Contents
 from pymc_mixtures.posterior.surplus import find_surplus
+from pymc_mixtures.settings import Settings
 from pymc_mixtures.simulation import Seed, generator
+from pymc_mixtures.spec import Spec, default_spec
 from pymc_mixtures.subsets import Subset
 from pymc_mixtures.symmetry import permute_all
 
@@ -49,6 +51,11 @@ def canonical_parameters(
     return subset.layout, {name: x[0] for name, x in taken.items()}
 
 
+def _any_spec(mixture: MixtureRecord) -> Spec:
+    """Return a spec with the mixture's likelihood, for checks in which priors play no part."""
+    return mixture.spec() or default_spec(mixture.layout, mixture.observations)
+
+
 def _by_weight(
     draws: Draws, diagnostics: Diagnostics, mixture: MixtureRecord, engine: str
 ) -> Contents:
@@ -72,7 +79,7 @@ def _by_weight(
     # Findings name components by number, so they are made again.
     problems = (
         *(problem for problem in diagnostics.problems if problem.kind not in KINDS),
-        *component_problems(subset.layout, mixture.observations, draws.parameters(subset.layout)),
+        *component_problems(_any_spec(mixture), draws.parameters(subset.layout)),
     )
     return Contents(draws.to_tree(), engine, replace(diagnostics, problems=problems), mixture)
 
@@ -85,9 +92,7 @@ def canonical_fit(fit: Contents, mixture: MixtureRecord, seed: Seed) -> Contents
     layout, rng = mixture.layout, generator(seed)
     draws, engine, diagnostics = Draws.from_tree(fit.idata), fit.engine, fit.diagnostics
     _refuse_labels(layout)
-    while surplus := find_surplus(
-        layout, mixture.observations, some_draws(draws.parameters(layout))
-    ):
+    while surplus := find_surplus(_any_spec(mixture), some_draws(draws.parameters(layout))):
         kept = np.setdiff1d(np.arange(layout.k), [each.component for each in surplus])
         if (spec := mixture.spec()) is None:
             raise ValueError(

@@ -7,6 +7,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from typing import Any
 
+import loky
+
 from pymc_mixtures.parallel import abandon_on
 from pymc_mixtures.sampling.progress import Progress
 
@@ -40,6 +42,17 @@ def local_threads(count: int) -> Iterator[Executor]:
     finally:
         left.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def local_processes(count: int) -> Iterator[Executor]:
+    """Provide processes, which unlike the standard library's need no ``__main__`` guard."""
+    single = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    pool = loky.ProcessPoolExecutor(count, env=single)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 def run_tasks[T, R](

@@ -7,13 +7,14 @@ import numpy as np
 import pymc as pm
 
 from pymc_mixtures.errors import MixtureWarning
-from pymc_mixtures.jobs import Job, MixtureJob, Settings
+from pymc_mixtures.jobs import Job, MixtureJob
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.posterior.fit import MixtureFit
 from pymc_mixtures.provenance import Provenance, provenance_of
 from pymc_mixtures.sampling.initvals import Initvals, per_chain
 from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.sampling.sites import unknown_priors
+from pymc_mixtures.settings import Settings
 from pymc_mixtures.simulation import Seed, generator
 
 type Engine = Literal["auto", "compiled", "gibbs", "nuts"]
@@ -31,6 +32,7 @@ def sample(
     progressbar: bool = True,
     initvals: Initvals = None,
     relabel: bool = True,
+    compress: bool = True,
     **nuts_options: Any,
 ) -> MixtureFit:
     """Sample a mixture's posterior, undo label switching, and check the result.
@@ -43,8 +45,9 @@ def sample(
     draws : int, default 1000
         Draws kept per chain.
     tune : int, optional
-        Warm-up draws per chain. By default NUTS takes 1000, and the other engines take what
-        the posterior needs, repeating a run that mixed too slowly with more moves per draw.
+        Warm-up draws per chain. By default NUTS takes 1000, or 300 given many rows. The other
+        engines take what the posterior needs,
+        repeating a run that mixed too slowly with more moves per draw.
     chains : int, default 4
     cores : int, optional
         Chains to run at once; all cores by default. It does not affect the result.
@@ -58,6 +61,10 @@ def sample(
         over the modes that many runs of EM find.
     relabel : bool, default True
         False keeps the sampler's labels, and diagnoses the draws as they are.
+    compress : bool, default True
+        Lets the compiled engine replace thousands of rows of one column by a few hundred counted
+        values. It checks the result against all rows, and keeps the error below a tenth of the
+        Monte Carlo error.
     **nuts_options
         For `pymc.sample`, such as ``target_accept``.
 
@@ -81,7 +88,9 @@ def sample(
         raise TypeError(
             f"model must be a pm.Model, as marginal_mixture returns; got {type(model).__name__}."
         )
-    settings = Settings(draws, tune, chains, cores, engine, relabel, nuts_options=nuts_options)
+    settings = Settings(
+        draws, tune, chains, cores, engine, relabel, compress, nuts_options=nuts_options
+    )
     fit = sample_silently(model, settings, generator(random_seed), progressbar, initvals)
     for problem in fit.diagnostics.problems:
         warnings.warn(str(problem), MixtureWarning, stacklevel=2)

@@ -79,7 +79,8 @@ def check_fittable(rows: Observations, layout: Layout, k_is_known: bool = True) 
     counts = layout.reserved(rows.values, COUNT)
     for part in layout.parts:
         family, frame = part.family, rows.frame(part.own_columns)
-        frame = frame[(part.status(rows.values) == SEEN) & (counts is None or counts > 0)]
+        used = (part.status(rows.values) == SEEN) & (counts is None or counts > 0)
+        frame = frame if used.all() else frame[used]
         if (empty := frame.isna().all()).any() and family.parameters:
             raise DataError(
                 f"Column {empty.idxmax()!r} has no values that the {family.name} family can use."

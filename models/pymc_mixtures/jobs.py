@@ -1,19 +1,19 @@
 """One call of `sample`, from checked arguments to assessed draws, on each engine."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pymc as pm
 
+from pymc_mixtures.compiled_run import CompiledRun, Outcome
 from pymc_mixtures.draws import Draws
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.likelihood import Likelihood
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.posterior.assessment import Assessor
 from pymc_mixtures.posterior.coverage import missed_regions
-from pymc_mixtures.posterior.diagnostics import MIN_ESS, Diagnostics
+from pymc_mixtures.posterior.diagnostics import Diagnostics
 from pymc_mixtures.posterior.record import MixtureRecord
 from pymc_mixtures.provenance import (
     DATA,
@@ -25,52 +25,21 @@ from pymc_mixtures.provenance import (
     responses,
 )
 from pymc_mixtures.reports import reported_arrays, reports
-from pymc_mixtures.sampling import initvals, nuts
-from pymc_mixtures.sampling.compiled import CompiledSampler
+from pymc_mixtures.sampling import nuts
 from pymc_mixtures.sampling.indicator_step import terms_informing_z
 from pymc_mixtures.sampling.initvals import Point
 from pymc_mixtures.sampling.model_density import ModelDensity
-from pymc_mixtures.sampling.modes import survey
 from pymc_mixtures.sampling.nuts_starts import Starts, mixture_starts
 from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.sampling.sites import unknown_priors
-from pymc_mixtures.sampling.target import Posterior
+from pymc_mixtures.settings import Settings
 from pymc_mixtures.spec import Spec
-from pymc_mixtures.structure import whole_number
 from pymc_mixtures.units import Units
 
-ENGINES = ("auto", "compiled", "gibbs", "nuts")
 MAX_STORED_INDICATORS = 100_000_000
 _SYMMETRY_PROBES = 8
+_ROWS_PER_PARAMETER = 100
 _TRY_JUMPS = "engine='compiled' jumps between modes and weighs them."
-
-type Outcome = tuple[Draws, Diagnostics]
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What `sample` takes besides the model, the starts and the seed.
-
-    With ``surplus_allowed``, a mixture whose components are not identified is judged on
-    quantities that no labelling affects, and not sampled at length in vain.
-    """
-
-    draws: int = 1000
-    tune: int | None = None
-    chains: int = 4
-    cores: int | None = None
-    engine: str = "auto"
-    relabel: bool = True
-    surplus_allowed: bool = False
-    nuts_options: dict[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        for name, least in {"draws": 1, "chains": 1, "tune": 0, "cores": 1}.items():
-            if (value := getattr(self, name)) is not None or name in ("draws", "chains"):
-                object.__setattr__(self, name, whole_number(value, name, least))
-        if self.engine not in ENGINES:
-            raise ValueError(f"Unknown engine {self.engine!r}. Choose from: {', '.join(ENGINES)}.")
-        nuts.check_options(self.nuts_options)
 
 
 @dataclass(frozen=True)
@@ -93,12 +62,9 @@ class Job:
         """Return what the fit keeps of the model."""
         return None
 
-    def _nuts(self, starts: Starts) -> nuts.NutsRun:
-        tune = nuts.DEFAULT_TUNE if self.settings.tune is None else self.settings.tune
-        cores = self.workers.cores
-        return nuts.NutsRun(
-            self.model, starts, self.settings.draws, tune, cores, self.rng, self.progress
-        )
+    def _nuts(self, starts: Starts, *, near_gaussian: bool = False) -> nuts.NutsRun:
+        sizes = self.settings.draws, self.settings.tune, self.workers.cores
+        return nuts.NutsRun(self.model, starts, *sizes, self.rng, self.progress, near_gaussian)
 
 
 @dataclass(frozen=True)
@@ -173,42 +139,24 @@ class MixtureJob(Job):
         tasks = zip(by_chain, self.rng.spawn(len(by_chain)), strict=True)
         return np.array(self.workers.map(lambda task: likelihood.draw_indicators(*task), tasks))
 
-    def _assessor(self, classes: Array, advice: str) -> Assessor:
-        exchanged = None if self.spec.orderings else classes
+    def _assessor(self, spec: Spec, classes: Array, advice: str) -> Assessor:
+        exchanged, settings = None if spec.orderings else classes, self.settings
         return Assessor(
-            self.model,
-            self.spec,
-            exchanged,
-            self.settings.relabel,
-            advice,
-            self.settings.surplus_allowed,
+            self.model, spec, exchanged, settings.relabel, advice, settings.surplus_allowed
         )
 
     def _compiled(self, engine: str) -> Outcome:
-        posterior = Posterior(self.spec)
-        landscape = survey(posterior, self.workers, self.rng)
-        found = landscape.starts(len(self.given), self.rng)
-        starts = [initvals.apply(*pair, posterior) for pair in zip(self.given, found, strict=True)]
-        sampler = CompiledSampler(
-            landscape, starts, self.rng, self.workers, self.progress, jumps=engine == "compiled"
+        advice = _TRY_JUMPS if engine == "gibbs" else ""
+        run = CompiledRun(
+            self.settings,
+            engine,
+            self.given,
+            lambda spec: self._assessor(spec, spec.classes, advice),
+            self.rng,
+            self.workers,
+            self.progress,
         )
-        if self.settings.surplus_allowed:
-            sampler.economise()
-        sampler.warm_up(self.settings.tune, self.settings.draws)
-        assess = self._assessor(self.spec.classes, _TRY_JUMPS if engine == "gibbs" else "")
-        dims = {name: variable.dims for name, variable in self.spec.layout.variables.items()}
-        dims |= {name: v.own_dims[:1] for name, v in self.spec.hyperparameters.items()}
-        may_repeat = (
-            self.settings.tune is None
-            and self.settings.relabel
-            and len(starts) * self.settings.draws >= 2 * MIN_ESS
-        )
-        while True:
-            states, log_posterior = sampler.run(self.settings.draws)
-            variables, stats = posterior.variables(states), {"lp": log_posterior}
-            outcome = assess(Draws(variables, stats, {}, dims, attrs=sampler.settings))
-            if outcome[1].converged or not (may_repeat and sampler.intensify(states)):
-                return outcome
+        return run(self.spec)
 
     def _by_nuts(self) -> Outcome:
         spec, model = self.spec, self.model
@@ -216,7 +164,8 @@ class MixtureJob(Job):
         density = None if compilable else ModelDensity(model, spec.layout)
         starts = mixture_starts(model, spec, density, self.given, self.workers, self.rng)
         self.workers.rest()  # PyMC may fork, which is unsafe beside other threads
-        draws = self._nuts(starts).sample(
+        many_rows = self._units.total >= _ROWS_PER_PARAMETER * spec.layout.n_parameters
+        draws = self._nuts(starts, near_gaussian=many_rows).sample(
             self.settings.nuts_options,
             units=self._units if self._has_indicators else None,
             keep_z=self._keeps_indicators,
@@ -224,8 +173,8 @@ class MixtureJob(Job):
         draws = self._tidied(draws)
         if density is not None:
             classes = spec.classes if self.unchanged else density.classes(self._probes(draws))
-            return self._assessor(classes, "")(draws)
-        draws, diagnostics = self._assessor(spec.classes, _TRY_JUMPS)(draws)
+            return self._assessor(spec, classes, "")(draws)
+        draws, diagnostics = self._assessor(spec, spec.classes, _TRY_JUMPS)(draws)
         if diagnostics.converged:
             quiet = Progress(shown=False)
             settings = Settings(2000, surplus_allowed=self.settings.surplus_allowed)

@@ -18,6 +18,7 @@ from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.likelihood import IMPOSSIBLE, MISSING, SEEN
 from pymc_mixtures.study import LABEL, WEIGHTS_TERM, Study
 from pymc_mixtures.supports import Support
+from pymc_mixtures.symbolic import columns_at
 
 COMPONENT = "component"
 WEIGHTS = "w"
@@ -46,20 +47,25 @@ class Part:
         """The family's parameters, and what it derives from them."""
         return (*self.family.parameters, *self.family.derived)
 
+    def cells(self, values: Array) -> Array:
+        """Return this part's columns of all the data, which must not be written to."""
+        return columns_at(values, self.columns) if self.columns else values[:, :0]
+
     def status(self, values: Array) -> Array:
         """Mark each row of all the data as SEEN, MISSING or IMPOSSIBLE for this part."""
-        cells = values[:, list(self.columns)]
-        status = np.full(len(values), SEEN)
-        if not self.family.integrates_missing_cells:
-            status[np.isnan(cells).any(axis=1)] = MISSING
-        present = status == SEEN
-        allowed = np.reshape(self.family.allows(cells if present.all() else cells[present]), -1)
-        status[present] = np.where(allowed, SEEN, IMPOSSIBLE)
+        cells, status = self.cells(values), np.full(len(values), SEEN)
+        present: Array | slice = slice(None)
+        if not self.family.integrates_missing_cells and (missing := np.isnan(cells)).any():
+            present = ~missing.any(axis=1)
+            status[~present] = MISSING
+        if not (allowed := np.reshape(self.family.allows(cells[present]), -1)).all():
+            status[present] = np.where(allowed, SEEN, IMPOSSIBLE)
         return status
 
     def usable(self, values: Array) -> Array:
         """Return this part's cells of the rows that its family allows."""
-        return values[:, list(self.columns)][self.status(values) == SEEN]
+        seen = self.status(values) == SEEN
+        return self.cells(values) if seen.all() else self.cells(values)[seen]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,14 @@ from pymc_mixtures.layout import Layout, Part
 from pymc_mixtures.units import Units
 
 
-def _prepare(part: Part, values: Array, in_groups: Array | None) -> tuple[Array, Array | None]:
+def _prepare(
+    part: Part, values: Array, in_groups: Array | float | None
+) -> tuple[Array, Array | None]:
     """Return the columns that a part's kernels read, and a mask unless they take each row once.
 
     ``in_groups`` gives the counts of rows that belong to groups.
     """
-    status, cells = part.status(values), values[:, list(part.columns)]
+    status, cells = part.status(values), part.cells(values)
     seen = status == kernels.SEEN
     if in_groups is not None:
         status *= in_groups
@@ -29,10 +31,9 @@ def _prepare(part: Part, values: Array, in_groups: Array | None) -> tuple[Array,
 def _paged(columns: Array, units: Units, counts: Array | None, masks: list[int]) -> kernels.Rows:
     size = kernels.block_size(len(units.values))
     n_blocks = -(-units.n // size)
-    firsts = units.firsts if units.grouped else units.of_row
-    source = [np.pad(firsts, (0, n_blocks * size - units.n), mode="edge")]
     spans = np.full(n_blocks + 1, n_blocks)
     if units.grouped:
+        source = [np.pad(units.firsts, (0, n_blocks * size - units.n), mode="edge")]
         # Each block's rows are padded with one more, which every mask leaves out.
         columns = np.vstack([columns, units.of_row % size])
         columns = np.column_stack([columns, columns[:, -1]])
@@ -40,10 +41,8 @@ def _paged(columns: Array, units: Units, counts: Array | None, masks: list[int])
         for rows in np.split(units.order, units.starts[size:-1:size]):
             source.append(np.pad(rows, (0, -len(rows) % size), constant_values=-1))
         spans = np.cumsum([len(rows) // size for rows in source])
-    weights = np.ones(units.n) if counts is None else counts
-    return kernels.Rows.gather(
-        columns, np.concatenate(source).reshape(-1, size), weights, spans, counts is not None
-    )
+        columns = columns[:, np.concatenate(source)]
+    return kernels.Rows.of(columns, size, units.n, counts, spans)
 
 
 class Likelihood:
@@ -56,7 +55,7 @@ class Likelihood:
     def __init__(self, layout: Layout, values: Array, counts: Array | None = None) -> None:
         self.units = units = Units(layout, values)
         self.k, self.n, self.values = layout.k, units.n, values
-        row_counts = np.ones(len(values)) if units.row_counts is None else units.row_counts
+        row_counts = 1.0 if units.row_counts is None else units.row_counts
         self.terms = np.zeros(len(layout.terms), kernels.TERM)
         self.n_statistics, self._work_per_row, at = 0, 1.0, 0
         prepared: list[Array] = []
@@ -85,6 +84,11 @@ class Likelihood:
         self.rows = _paged(
             np.concatenate(prepared), units, counts, self.terms["mask"][by_row].tolist()
         )
+
+    @property
+    def counts(self) -> Array:
+        """How many times each unit is counted."""
+        return self.rows.counts.ravel()[: self.n]
 
     @property
     def total(self) -> float:

@@ -13,6 +13,9 @@ from pymc_mixtures.kernels.jit import Array
 # Squares of the data, and of their gaps, must stay well inside double precision.
 LARGEST_MAGNITUDE = 1e100
 _SHOWN = 5
+# Splitting a count costs about as much as allocating this many rows.
+_REPEATS_WORTH_COUNTING = 4
+_ROWS_TO_PROBE = 20_000
 
 type Levels = Mapping[Hashable, Sequence[Any]]
 
@@ -56,7 +59,7 @@ class Observations:
     def frame(self, positions: Sequence[int]) -> pd.DataFrame:
         """Return some columns with their labels."""
         names = pd.Index([self.columns[i] for i in positions], tupleize_cols=False)
-        return pd.DataFrame(self.values[:, list(positions)], self.index, names)
+        return pd.DataFrame(self.values[:, list(positions)], self.index, names, copy=False)
 
     def per_row(self, results: Array, name: str, columns: Sequence[Any] | None = None) -> Any:
         """Label a result, with one entry or one row for each row or group, as the data were."""
@@ -149,13 +152,23 @@ def as_numbers(frame: pd.DataFrame, levels: Levels | None = None) -> Array:
     )
 
 
+def _resolution(column: Array) -> float:
+    ordered = np.sort(column)
+    gaps = np.diff(ordered)
+    smallest = gaps.min(initial=np.inf, where=gaps > 0)
+    most_noise = 16 * np.spacing(np.fmax(abs(ordered[0]), abs(np.fmax.reduce(ordered))))
+    if smallest <= most_noise:  # only gaps up to the first that is surely real need a closer look
+        near = np.flatnonzero(
+            (gaps > 0) & (gaps <= gaps.min(initial=np.inf, where=gaps > most_noise))
+        )
+        real = gaps[near] > 16 * np.spacing(np.abs(ordered[near + 1]))
+        smallest = gaps[near].min(initial=np.inf, where=real)
+    return smallest if smallest < np.inf else most_noise
+
+
 def resolutions(values: Array) -> Array:
     """Return each column's smallest gap between distinct values that is not rounding noise."""
-    ordered = np.sort(values, axis=0)
-    gaps, noise = np.diff(ordered, axis=0), 16 * np.spacing(np.abs(ordered))
-    smallest = np.where(gaps > noise[1:], gaps, np.inf).min(axis=0, initial=np.inf)
-    found = np.where(np.isfinite(smallest), smallest, np.fmax.reduce(noise, axis=0))
-    return np.fmax(found, 1 / LARGEST_MAGNITUDE)
+    return np.fmax([_resolution(column) for column in values.T], 1 / LARGEST_MAGNITUDE)
 
 
 def distinct_rows(values: Array) -> tuple[Array, Array]:
@@ -167,6 +180,22 @@ def distinct_rows(values: Array) -> tuple[Array, Array]:
     first = np.empty(sets.max() + 1, dtype=np.int64)
     first[sets[::-1]] = np.arange(len(values))[::-1]
     return first, sets
+
+
+def repeats(values: Array) -> tuple[Array, Array] | None:
+    """Return the distinct rows and their counts, if that saves enough."""
+    probe = values[:: 1 + len(values) // _ROWS_TO_PROBE, 0]
+    if np.unique(probe).size >= len(probe) / 2:
+        return None
+    if values.shape[1] == 1:
+        distinct, counts = np.unique(values, return_counts=True)
+        distinct = distinct[:, None]
+    else:
+        first, sets = distinct_rows(values)
+        order = np.argsort(missing_patterns(values[first]), kind="stable")
+        distinct, counts = values[first[order]], np.bincount(sets)[order]
+    worthwhile = len(counts) * _REPEATS_WORTH_COUNTING <= len(values)
+    return (distinct, counts.astype(float)) if worthwhile else None
 
 
 def missing_patterns(values: Array) -> Array:

@@ -57,7 +57,8 @@ def data_arrays(layout: Layout, values: Array) -> dict[str, Array]:
     return arrays
 
 
-def _contents(model: pm.Model) -> list[Any]:
+def contents_of(model: pm.Model) -> list[Any]:
+    """List the objects that define a model's density."""
     return [
         *model.named_vars.values(),
         *model.free_RVs,
@@ -69,11 +70,17 @@ def _contents(model: pm.Model) -> list[Any]:
     ]
 
 
+def same_contents(model: pm.Model, then: list[Any]) -> bool:
+    """Tell whether a model still consists of the objects that `contents_of` listed."""
+    now = contents_of(model)
+    return len(then) == len(now) and all(a is b for a, b in zip(then, now, strict=True))
+
+
 def attach(spec: Spec, model: pm.Model) -> pm.Model:
     """Record a new model's spec and contents."""
     # Tags survive pm.do and copying; attributes do not, which marks such models as changed.
     model["y"].tag.mixture_spec = spec
-    model._mixture_contents = _contents(model)
+    model._mixture_contents = contents_of(model)
     return model
 
 
@@ -103,8 +110,7 @@ def provenance_of(model: pm.Model) -> Provenance:
     spec = getattr(y.tag, "mixture_spec", None) if y in model.observed_RVs else None
     if spec is None:
         return Provenance(None, unchanged=False)
-    then, now = getattr(model, "_mixture_contents", []), _contents(model)
-    unchanged = len(then) == len(now) and all(a is b for a, b in zip(then, now, strict=True))
+    unchanged = same_contents(model, getattr(model, "_mixture_contents", []))
     values, columns = _current_data(model, unchanged), spec.layout.columns
     if not np.array_equal(values, spec.observations.values, equal_nan=True):
         if values.shape[1] != len(columns):

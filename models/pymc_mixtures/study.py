@@ -305,6 +305,8 @@ class Study:
         """
         roles, n = self.roles, len(frame)
         found: dict[Hashable, Array] = {}
+        if roles == NO_ROLES:
+            return found
         groups = self.group_codes(frame)[0]
         if self.design is not None:
             matrix, found[OFFSET] = self.design.matrix(frame)

@@ -14,11 +14,15 @@ class Units:
     """The units of some rows. ``of_row`` numbers them in the order of their group codes."""
 
     def __init__(self, layout: Layout, values: Array) -> None:
-        self.values, codes = values, layout.reserved(values, GROUP)
-        self.grouped = codes is not None
-        self.of_row = np.arange(len(values)) if codes is None else pd.factorize(codes, sort=True)[0]
-        self.n = int(self.of_row.max()) + 1
+        self.values, self._codes = values, layout.reserved(values, GROUP)
+        self.grouped = self._codes is not None
+        self.n = int(self.of_row.max()) + 1 if self.grouped else len(values)
         self.row_counts = layout.reserved(values, COUNT)
+
+    @cached_property
+    def of_row(self) -> Array:
+        """Each row's unit."""
+        return pd.factorize(self._codes, sort=True)[0] if self.grouped else np.arange(self.n)
 
     @property
     def counts(self) -> Array | None:

@@ -6,9 +6,11 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
+from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import pymc_mixtures as pmm
+from pymc_mixtures.posterior.prediction import leave_one_out
 from pymc_mixtures.symbolic import INTERPRETED
 from tests.support import galaxies, groups, sample, two_groups
 
@@ -129,3 +131,11 @@ def test_the_plot_shows_components_that_sum_to_the_density_inside_its_band():
     np.testing.assert_allclose(total, np.exp(fit.log_density(grid)), atol=0.005)
     assert ax.collections[0].get_paths()[0].contains_point((grid[total.argmax()], total.max()))
     assert ax.get_xlabel() == r"cost in \$ or \$k"
+
+
+@pytest.mark.parametrize("relative_ess", [1.0, 0.03])
+@pytest.mark.parametrize("degrees", [1.5, 50])
+def test_the_smoothing_is_arvizs_row_by_row(degrees, relative_ess):
+    log_densities = -np.abs(np.random.default_rng(0).standard_t(degrees, (20, 2000))).clip(max=60)
+    expected = array_stats.loo(log_densities, chain_axis=None, draw_axis=-1, r_eff=relative_ess)
+    np.testing.assert_allclose(leave_one_out(log_densities, relative_ess), expected, rtol=1e-7)

@@ -1,13 +1,23 @@
 """Models that users have extended, which only NUTS may sample."""
 
 import numpy as np
+import nutpie
 import pymc as pm
 import pytest
 from scipy import special, stats
 
 import pymc_mixtures as pmm
 from pymc_mixtures.sampling.indicator_step import rows_are_independent
-from tests.support import assert_mean, both_forms, draws, groups, kinds, sample, two_groups
+from tests.support import (
+    assert_mean,
+    assert_same_mean,
+    both_forms,
+    draws,
+    groups,
+    kinds,
+    sample,
+    two_groups,
+)
 
 Y = groups((-3, 1, 20), (3, 1, 30))
 SHORT = {"draws": 600, "tune": 300, "chains": 2}
@@ -161,3 +171,27 @@ def test_known_indicators_give_each_group_its_own_mean(fix):
     assert_mean(
         draws(fit, "mu"), [Y[Y > 0].mean(), Y[Y < 0].mean()], slack=0.005
     )  # the prior's pull
+
+
+def test_a_refit_compiles_nothing_and_sees_new_data_but_a_new_term_is_compiled(monkeypatch):
+    compiled, compile_model = [], nutpie.compile_pymc_model
+    monkeypatch.setattr(
+        nutpie, "compile_pymc_model", lambda m: compiled.append(m) or compile_model(m)
+    )
+    y = groups((-3, 1, 300), (3, 1, 400))
+    with pmm.marginal_mixture(y, 2) as model:
+        pm.Potential("gentle", -0.01 * model["sigma"].sum())
+        before = sample(model, 300)
+        pm.set_data({"y_data": y + 1})
+    after = sample(model, 300)
+    assert len(compiled) == 1
+    assert after.idata["posterior"].attrs["tuning_steps"] == 300
+    assert_same_mean(draws(after, "mu") - 1, draws(before, "mu"))
+    with pytest.raises(ValueError, match="normalised prior"):
+        pmm.log_evidence(after)
+
+    with model:
+        pm.Potential("another", model["mu"].sum())
+    monkeypatch.setattr(nutpie, "compile_pymc_model", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        sample(model)

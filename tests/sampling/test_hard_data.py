@@ -132,3 +132,13 @@ def test_engines_that_cannot_cross_report_the_rival_modes(engine):
     assert draws(fit, "mu").shape[0] == 4
     for height in fit.idata["sample_stats/lp"].mean("draw").values:
         assert f"{height:.1f}" in fit.diagnostics.problems[0].cause
+
+
+@pytest.mark.parametrize("n", [1000, 20_000])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_light_spike_inside_a_wide_component_is_found(n, seed):
+    y = groups((0, 100, n), (20, 0.001, n // 100), seed=seed)
+    fit = sample(pmm.marginal_mixture(y, 2), random_seed=seed)
+    assert not kinds(fit)
+    narrow = draws(fit, "sigma").mean(axis=(0, 1)).argmin()
+    assert np.abs(draws(fit, "mu")[..., narrow] - 20).max() < 0.01

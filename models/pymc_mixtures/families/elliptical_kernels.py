@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from pymc_mixtures.kernels import priors
+from pymc_mixtures.kernels import lanes, priors
 from pymc_mixtures.kernels.interfaces import (
     accumulate_kernel,
     augment_kernel,
@@ -34,10 +34,12 @@ from pymc_mixtures.kernels.jit import (
     viewing,
 )
 from pymc_mixtures.kernels.linalg import cholesky, gram, log_diagonal, solve_lower, solve_upper
-from pymc_mixtures.kernels.vectorised import dot, total
+from pymc_mixtures.kernels.vectorised import total
 
 # The statistics: these two, then centre[d], sum[d] and the lower half of scatter[d, d].
 COUNT, WEIGHT = range(2)
+# Columns times components from which a sweep gains by reading only each component's own rows.
+_WORTH_GATHERING = 40
 
 
 @viewing
@@ -133,21 +135,15 @@ def _residuals(block: Array, row: Array, residuals: Array, log_heights: Array) -
 
 @helper
 def _distances(whitener: Array, residuals: Array, out: Array) -> None:
-    """Write squared Mahalanobis distances, taking four columns a pass to save on stores."""
-    d, size = residuals.shape
-    whitened = scratch(1, size)[0]
-    fill(out, 0.0)
-    for a in range(d):
-        fill(whitened, 0.0)
-        for b in range(0, a + 1, 4):
-            one, two, three = min(b + 1, a), min(b + 2, a), min(b + 3, a)
-            w0, w1 = whitener[a, b], whitener[a, one] * (b + 1 <= a)
-            w2, w3 = whitener[a, two] * (b + 2 <= a), whitener[a, three] * (b + 3 <= a)
-            r0, r1, r2, r3 = residuals[b], residuals[one], residuals[two], residuals[three]
-            for i in range(size):
-                whitened[i] += w0 * r0[i] + w1 * r1[i] + w2 * r2[i] + w3 * r3[i]
-        for i in range(size):
-            out[i] += whitened[i] * whitened[i]
+    """Write squared Mahalanobis distances."""
+    for start in range(0, out.size, lanes.ROWS):
+        squares = lanes.zero()
+        for a in range(residuals.shape[0]):
+            whitened = lanes.zero()
+            for b in range(a + 1):
+                whitened = lanes.fma(whitener[a, b], lanes.load(residuals[b], start), whitened)
+            squares = lanes.fma(whitened, whitened, squares)
+        lanes.store(out, start, squares)
 
 
 @helper
@@ -215,11 +211,38 @@ def _add_weighted_rows(residuals: Array, weights: Array, stats: Array) -> None:
     weighted = scratch(1, size)[0]
     stats[WEIGHT] += total(weights)
     for a in range(d):
-        for i in range(size):
-            weighted[i] = weights[i] * residuals[a, i]
-        sums[a] += total(weighted)
+        summed = lanes.zero()
+        for start in range(0, size, lanes.ROWS):
+            product = lanes.fma(
+                lanes.load(weights, start), lanes.load(residuals[a], start), lanes.zero()
+            )
+            lanes.store(weighted, start, product)
+            summed = lanes.fma(1.0, product, summed)
+        sums[a] += lanes.total(summed)
         for b in range(a + 1):
-            scatter[a, b] += dot(weighted, residuals[b])
+            summed = lanes.zero()
+            for start in range(0, size, lanes.ROWS):
+                summed = lanes.fma(
+                    lanes.load(weighted, start), lanes.load(residuals[b], start), summed
+                )
+            scatter[a, b] += lanes.total(summed)
+
+
+@helper
+def _members(block: Array, shares: Array, memory: Array, out: Array) -> int:
+    """Copy the rows that have a share to the front, as a block of its own; return its size."""
+    rows, count = scratch(1, shares.size)[0], 0
+    for i in range(shares.size):
+        rows[count] = i
+        count += shares[i] != 0.0
+    size = -(-count // lanes.ROWS) * lanes.ROWS
+    members = matrix_at(memory, 0, block.shape[0], size)
+    for i in range(size):  # padding repeats the last row, with no share
+        row = np.uint64(rows[min(i, count - 1)])
+        out[i] = shares[row] if i < count else 0.0
+        for column in range(block.shape[0]):
+            members[column, i] = block[column, row]
+    return size
 
 
 @helper
@@ -258,8 +281,15 @@ def accumulate(block: Array, shares: Array, params: Array, stats: Array) -> None
 def augment(
     block: Array, shares: Array, params: Array, stats: Array, rng: np.random.Generator
 ) -> None:
+    columns, size = block.shape
+    memory, own = scratch(columns, size), scratch(1, size)[0]
     for j in range(params.shape[0]):
-        _gather(block, shares[j], params[j], stats[j], rng)
+        if columns * params.shape[0] < _WORTH_GATHERING:
+            _gather(block, shares[j], params[j], stats[j], rng)
+        else:
+            size = _members(block, shares[j], memory, own)
+            members = matrix_at(memory, 0, columns, size)
+            _gather(members, vector_at(own, 0, size), params[j], stats[j], rng)
 
 
 @helper

@@ -11,6 +11,8 @@ from pymc_mixtures.observations import LARGEST_MAGNITUDE, listing, resolutions
 
 # Densities written with a shape parameter lose their digits when it passes about 1e9.
 _FINEST_RELATIVE_RESOLUTION = 1e-4
+_LEAST_SPAN = 1e10 / LARGEST_MAGNITUDE
+_ROWS_TO_PROBE = 1000
 
 
 class Extent(NamedTuple):
@@ -23,8 +25,8 @@ class Extent(NamedTuple):
     @classmethod
     def of(cls, values: Array) -> "Extent":
         """Measure the columns, ignoring missing cells."""
-        low, span = np.nanmin(values, axis=0), np.nanmax(values, axis=0) - np.nanmin(values, axis=0)
-        return cls(low + span / 2, span, resolutions(values))
+        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        return cls(low + (high - low) / 2, high - low, resolutions(values))
 
     @classmethod
     def of_column(cls, values: Array) -> "Extent":
@@ -60,13 +62,15 @@ def check_spread(frame: pd.DataFrame, k: int, family: str) -> None:
     """Refuse columns in which ``k`` components cannot each have a width."""
     most = 0
     for name, column in frame.items():
-        distinct = column.dropna().unique()
+        distinct = column.iloc[:_ROWS_TO_PROBE].dropna().unique()
+        if distinct.size <= k or np.ptp(distinct) < _LEAST_SPAN:
+            distinct = column.dropna().unique()
         if distinct.size == 1:
             raise DataError(
                 f"Column {name!r} is constant: its only distinct value is {distinct[0]:g}, "
                 "so it has no spread to model."
             )
-        if np.ptp(distinct) < 1e10 / LARGEST_MAGNITUDE:
+        if np.ptp(distinct) < _LEAST_SPAN:
             raise DataError(f"Column {name!r} spans only {np.ptp(distinct):g}. Rescale it.")
         most = max(most, distinct.size)
     if most < k and len(rows := frame.drop_duplicates()) < k:

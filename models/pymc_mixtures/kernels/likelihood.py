@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_mixtures.kernels import vectorised
+from pymc_mixtures.kernels import lanes, vectorised
 from pymc_mixtures.kernels.interfaces import call_accumulate, call_augment, call_log_density
 from pymc_mixtures.kernels.jit import (
     Array,
@@ -50,13 +50,12 @@ TERM = np.dtype(
 
 # Small enough for a block's working arrays to stay in the first-level cache.
 MAX_BLOCK = 256
-_VECTOR_WIDTH = 32
 LOWEST = float(np.finfo(float).min)
 
 
 def block_size(n: int) -> int:
     """Return the size of the fewest equal blocks that hold n rows."""
-    return -(-n // (-(-n // MAX_BLOCK) * _VECTOR_WIDTH)) * _VECTOR_WIDTH
+    return -(-n // (-(-n // MAX_BLOCK) * lanes.ROWS)) * lanes.ROWS
 
 
 class Rows(NamedTuple):
@@ -72,15 +71,15 @@ class Rows(NamedTuple):
     repeated: bool  # whether any count is above one
 
     @classmethod
-    def gather(
-        cls, columns: Array, source: Array, counts: Array, spans: Array, repeated: bool
-    ) -> "Rows":
-        """Fill pages with the rows ``source[page, B]`` of ``columns[C, n]``."""
-        pages = aligned_empty((len(source), len(columns), source.shape[1]))
-        pages[:] = columns[:, source].swapaxes(0, 1)
-        padded = aligned_empty((len(spans) - 1, source.shape[1]))
-        padded.flat[: counts.size], padded.flat[counts.size :] = counts, 0.0
-        return cls(pages, padded, spans, repeated)
+    def of(cls, columns: Array, size: int, n: int, counts: Array | None, spans: Array) -> "Rows":
+        """Cut ``columns[C, row]`` into pages of ``size`` rows, of which the first n are units."""
+        full, rest = divmod(columns.shape[1], size)
+        pages = aligned_empty((full + bool(rest), len(columns), size))
+        pages[:full] = columns[:, : full * size].reshape(len(columns), full, size).swapaxes(0, 1)
+        pages[full:, :, :rest], pages[full:, :, rest:] = columns[:, full * size :], columns[:, -1:]
+        padded = aligned_empty((len(spans) - 1, size))
+        padded.ravel()[:n], padded.ravel()[n:] = 1.0 if counts is None else counts, 0.0
+        return cls(pages, padded, spans, counts is not None)
 
 
 class Weighing(NamedTuple):

@@ -8,7 +8,7 @@ import pymc as pm
 
 from pymc_mixtures.draws import Draws
 from pymc_mixtures.kernels.jit import Array
-from pymc_mixtures.posterior.components import component_problems, ordering_problems
+from pymc_mixtures.posterior.components import component_problems
 from pymc_mixtures.posterior.diagnostics import Diagnostics, Mixing, Problem, divergence_problems
 from pymc_mixtures.posterior.label_free import label_free_draws
 from pymc_mixtures.posterior.matching import SOURCE, switched_share
@@ -54,9 +54,7 @@ class Assessor:
                 spec.layout, draws.parameters(spec.layout), self.classes
             )
         if spec is not None:
-            parameters = draws.parameters(spec.layout)
-            of_components += component_problems(spec.layout, spec.observations, parameters)
-            of_components += ordering_problems(spec, parameters)
+            of_components += component_problems(spec, draws.parameters(spec.layout))
         switched = switched_share(draws.stats[SOURCE]) if SOURCE in draws.stats else 0.0
         notes, mixing = list(self._notes(switched, uncertainty)), self._mixing(draws)
         problems = list(mixing.problems(draws.stats["lp"], self.advice))

@@ -10,7 +10,7 @@ from pymc_mixtures.families.base import NARROWEST
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Layout
 from pymc_mixtures.likelihood import Likelihood
-from pymc_mixtures.observations import Observations, resolutions
+from pymc_mixtures.observations import resolutions
 from pymc_mixtures.posterior.diagnostics import Problem
 from pymc_mixtures.posterior.surplus import find_surplus
 from pymc_mixtures.spec import Spec
@@ -32,14 +32,10 @@ def some_draws(parameters: dict[str, Array]) -> dict[str, Array]:
     return {name: x[:: max(1, len(x) // _DRAWS_TO_CHECK)] for name, x in parameters.items()}
 
 
-def _unneeded(
-    layout: Layout, observations: Observations, parameters: dict[str, Array]
-) -> Iterator[Problem]:
+def _unneeded(spec: Spec, parameters: dict[str, Array]) -> Iterator[Problem]:
+    layout, observations = spec.layout, spec.observations
     least = np.maximum(layout.least_rows, _LEAST_ROWS)
-    units, twins = (
-        Units(layout, observations.values),
-        dict(find_surplus(layout, observations, parameters)),
-    )
+    units, twins = Units(layout, observations.values), dict(find_surplus(spec, parameters))
     rows = parameters[WEIGHTS].mean(axis=0) * units.total
     # Counting rows takes passes over the data, which a weight this large makes needless.
     if (rows < 10 * least).any():
@@ -67,7 +63,7 @@ def _unneeded(
             )
 
 
-def ordering_problems(spec: Spec, parameters: dict[str, Array]) -> Iterator[Problem]:
+def _binding(spec: Spec, parameters: dict[str, Array]) -> Iterator[Problem]:
     """Report neighbours in an ordering whose gap the posterior lets close."""
     for name, (variable, chains) in spec.orderings.items():
         keys = parameters[name].reshape(*parameters[name].shape[:2], -1)[
@@ -99,28 +95,26 @@ def _collapsed(layout: Layout, values: Array, parameters: dict[str, Array]) -> I
         for position, which in np.argwhere(
             unresolved | (widths < _NARROW * np.nanstd(cells, axis=0))
         ):
-            j, column = part.components[position], part.columns[which]
+            j, column, units = part.components[position], part.columns[which], Units(layout, values)
+            counts = np.ones(len(values)) if units.row_counts is None else units.row_counts
             members = Likelihood(layout, values).averages(layout.pack(parameters))[1][:, j]
-            by_value = (
-                pd.Series(members[Units(layout, values).of_row]).groupby(values[:, column]).sum()
-            )
+            by_value = pd.Series(counts * members[units.of_row]).groupby(values[:, column]).sum()
             value, tied = by_value.idxmax(), by_value.max() > max(0.9 * by_value.sum(), _LEAST_ROWS)
             if not (tied or unresolved[position, which]):
                 continue
             yield Problem(
                 "collapsed_component",
                 f"Component {j} has collapsed onto the value {value:.10g}, which occurs "
-                f"{(values[:, column] == value).sum()} times in column {layout.columns[column]!r}: "
-                "the data show no spread there.",
+                f"{counts[values[:, column] == value].sum():.0f} times in column "
+                f"{layout.columns[column]!r}: the data show no spread there.",
                 "Its weight is meaningful, its width is not. Check whether that value is a code "
                 "or a limit of detection.",
             )
 
 
-def component_problems(
-    layout: Layout, observations: Observations, parameters: dict[str, Array]
-) -> Iterator[Problem]:
+def component_problems(spec: Spec, parameters: dict[str, Array]) -> Iterator[Problem]:
     """Check relabelled parameters ``[draw, ...]``."""
     some = some_draws(parameters)
-    yield from _unneeded(layout, observations, some)
-    yield from _collapsed(layout, observations.values, some)
+    yield from _unneeded(spec, some)
+    yield from _collapsed(spec.layout, spec.observations.values, some)
+    yield from _binding(spec, parameters)

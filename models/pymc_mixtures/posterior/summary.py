@@ -1,5 +1,6 @@
 """The table that summarises a posterior."""
 
+from itertools import product
 from typing import Any
 
 import arviz_stats
@@ -22,21 +23,38 @@ def _shown(names: list[str], mixture: MixtureRecord) -> list[str]:
     return names
 
 
-def summarise(idata: xr.DataTree, mixture: MixtureRecord | None, options: dict[str, Any]) -> Any:
-    """Return `arviz.summary` of everything but the indicators."""
+def _summarised(idata: xr.DataTree, mixture: MixtureRecord | None) -> tuple[xr.Dataset, list[str]]:
+    """Return the posterior with angles about their mean direction, and the variables to show."""
     posterior = idata["posterior"].to_dataset()
     names = [str(name) for name in posterior.data_vars if name != "z"] or ["z"]
-    if mixture is not None:
-        names = _shown(names, mixture)
-        for name, circle in angles(mixture.layout).items():
-            if name in posterior:
-                posterior[name] = posterior[name].copy(
-                    data=circle.comparable(posterior[name].values)
-                )
+    if mixture is None:
+        return posterior, names
+    for name, circle in angles(mixture.layout).items():
+        if name in posterior:
+            posterior[name] = posterior[name].copy(data=circle.comparable(posterior[name].values))
+    return posterior, _shown(names, mixture)
+
+
+def summarise(idata: xr.DataTree, mixture: MixtureRecord | None, options: dict[str, Any]) -> Any:
+    """Return `arviz.summary` of everything but the indicators."""
+    posterior, names = _summarised(idata, mixture)
     with np.errstate(invalid="ignore", divide="ignore"):  # R-hat of a constant
         table = arviz_stats.summary(posterior, **{"var_names": names, "round_to": "none"} | options)
     table.attrs["missing_cells"] = mixture.missing_cells if mixture else 0
     return table
+
+
+def plain_statistics(idata: xr.DataTree, mixture: MixtureRecord) -> dict[str, Any]:
+    """Return the first columns of `summarise`, which takes as long as a small fit."""
+    (posterior, names), labels = _summarised(idata, mixture), []
+    for name in names:
+        axes = (posterior.indexes[dim] for dim in posterior.variables[name].dims[2:])
+        labels += [f"{name}[{', '.join(map(str, at))}]" if at else name for at in product(*axes)]
+    size = posterior.sizes["chain"] * posterior.sizes["draw"]
+    draws = np.vstack([posterior.variables[name].values.reshape(size, -1).T for name in names])
+    lower, upper = np.quantile(draws, [0.055, 0.945], axis=1)
+    moments = {"mean": draws.mean(axis=1), "sd": draws.std(axis=1, ddof=1)}
+    return {"parameter": labels, **moments, "eti89_lb": lower, "eti89_ub": upper}
 
 
 def to_precision(table: pd.DataFrame) -> pd.DataFrame:

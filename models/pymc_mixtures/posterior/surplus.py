@@ -5,6 +5,7 @@ parameters alone finds it. Those only pick the suspects. A suspect is surplus if
 without it fits the data as well as the posterior does.
 """
 
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,11 +15,10 @@ from pymc_mixtures.kernels.em import Stopping
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Layout
 from pymc_mixtures.likelihood import Likelihood
-from pymc_mixtures.observations import Observations
 from pymc_mixtures.sampling.em import Climber, Limits
 from pymc_mixtures.sampling.stand_ins import with_stand_in_priors
 from pymc_mixtures.sampling.target import Posterior
-from pymc_mixtures.spec import default_spec
+from pymc_mixtures.spec import Spec
 from pymc_mixtures.subsets import Subset
 from pymc_mixtures.units import Units
 
@@ -57,18 +57,18 @@ def _distances(layout: Layout, parameters: dict[str, Array]) -> Array:
     return distances
 
 
-def _highest_without(subset: Subset, rows: Observations, draw: dict[str, Array]) -> float:
+def _highest_without(subset: Subset, spec: Spec, draw: dict[str, Array]) -> float:
     """Return the log-likelihood that EM reaches from one draw's kept components."""
-    spec = default_spec(subset.layout, subset.observations(rows))
-    posterior = Posterior(with_stand_in_priors(spec))
+    posterior = Posterior(subset.spec(with_stand_in_priors(replace(spec, priors={}))))
     values = {name: x[0] for name, x in subset.parameters(draw).items()}
     start = posterior.with_values(posterior.template, values)
     climber = Climber(posterior, Limits.of(posterior), posterior.likelihood, np.zeros(1, np.int64))
     return climber.climb(start, _STOPPING).log_likelihood
 
 
-def find_surplus(layout: Layout, rows: Observations, parameters: dict[str, Array]) -> list[Surplus]:
+def find_surplus(spec: Spec, parameters: dict[str, Array]) -> list[Surplus]:
     """Examine about a hundred relabelled draws ``[draw, ...]``, the lightest component first."""
+    layout, rows = spec.layout, spec.observations
     weights, units = parameters[WEIGHTS].mean(axis=0), Units(layout, rows.values)
     distances = _distances(layout, parameters)
     light = weights * units.total < _FEW_ROWS * layout.least_rows
@@ -95,7 +95,7 @@ def find_surplus(layout: Layout, rows: Observations, parameters: dict[str, Array
         idle = [i for i in suspects[position + 1 :] if light[i]]
         working = Subset(layout, [i for i in others if i not in idle] or others[:1])
         expected = heights.mean() + working.layout.n_parameters / 2
-        if _highest_without(subset, rows, draw | {WEIGHTS: merged}) > expected - _CHANCE_GAIN:
+        if _highest_without(subset, spec, draw | {WEIGHTS: merged}) > expected - _CHANCE_GAIN:
             kept, draw[WEIGHTS] = others, merged
             found.append(Surplus(int(j), twin))
     return found

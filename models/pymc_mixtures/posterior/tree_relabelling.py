@@ -74,8 +74,8 @@ def _order(
         return matching.by_memberships(members, len(features), pivot, classes)
 
     def allocations(draws: Array) -> Array:
-        likeliest = members(draws).argmax(axis=1, keepdims=True)
-        return (likeliest == np.arange(len(classes))[:, None]).astype(np.float32)
+        shares = members(draws)
+        return (shares == shares.max(axis=1, keepdims=True)).astype(np.float32)
 
     return matching.by_memberships(
         allocations, len(features), pivot, classes, matching.modal_labels

@@ -4,6 +4,8 @@ Every choice here depends on counts and on draws, never on the clock, so a seed 
 result on any machine load and any number of cores.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from arviz_stats.base import array_stats
 
@@ -19,7 +21,6 @@ from pymc_mixtures.sampling.target import Posterior
 _WORK_PER_MOVE = 1_200
 _WORK_PER_SPLIT = 50  # of one row's count, for each component
 _SWEEP_WORK, _SLICE_WORK = 1.2, 3.0  # in jumps; the latter for each of a component's sliced numbers
-_WORK_AROUND_SAMPLING = 120e6  # the model, starts, relabelling and diagnostics
 _WORK_PER_ROUND = 6e6
 _MOST_WORK = 10e9
 _ECONOMY = 0.025
@@ -33,9 +34,18 @@ _GOOD_ACCEPTANCE = 0.6
 _ROTATIONS = ((0.55, 1, 15), (0.15, 3, 6), (0.03, 8, 4), (0.0, 15, 1))
 # Sweeps this quick to forget do better than jumps, which are then left to cross between modes.
 _QUICK_SWEEPS = 1.8
+_DEAR_SWEEP = 2.0  # in jumps
 # Short runs understate autocorrelation, and R-hat needs more than the minimum of 400 draws.
 _CAUTION = 1.25
-_LEAST_EFFICIENCY = 0.5
+_FEW_COORDINATES = 16
+
+
+class _Aim(NamedTuple):
+    work_around: float  # that of the model, starts, relabelling and diagnostics
+    least_efficiency: float
+
+
+_FAST, _BRIEF = _Aim(120e6, 0.5), _Aim(20e6, 0.35)
 
 
 def sweep_work(posterior: Posterior, share: float = 1.0) -> float:
@@ -69,14 +79,18 @@ class CompiledSampler:
             self.moves = self.moves._replace(
                 pivot=landscape.pivot, proposal=proposal.from_modes(landscape)
             )
-            self._schedule(sweeps=2, jumps=10 if self.posterior.n_sliced else 2)
         self.acceptance = 0.0
         self.tune = 0
-        self._most_work = _MOST_WORK
+        self._jump_work = _WORK_PER_MOVE + self.posterior.likelihood.work
+        # Slices, and counts to split, make a sweep cost as much as many jumps.
+        self._dear_sweeps = sweep_work(self.posterior) > _DEAR_SWEEP * self._jump_work
+        self._most_work, self._aim = _MOST_WORK, _FAST
+        if self.jumps:
+            self._schedule(sweeps=2, jumps=10 if self._dear_sweeps else 2)
 
     def economise(self) -> None:
-        """Spend little on the first run, for a caller that may not need every parameter to mix."""
-        self._most_work = _MOST_WORK * _ECONOMY
+        """Aim at convergence in the least time, for a caller that makes many fits."""
+        self._most_work, self._aim = _MOST_WORK * _ECONOMY, _BRIEF
 
     @property
     def settings(self) -> dict[str, float]:
@@ -118,7 +132,7 @@ class CompiledSampler:
             parts = np.array_split(np.arange(tune), min(tune // _ROUND_DRAWS, _MOST_ROUNDS))
             lengths = [len(part) for part in parts]
 
-        if self.jumps and not self.posterior.n_sliced and len(self.landscape.modes) == 1:
+        if self.jumps and not self._dear_sweeps and len(self.landscape.modes) == 1:
             self._schedule(sweeps=1, jumps=0)
             memory = self._memory(self._warm_round(lengths.pop(0)))
             if memory < _QUICK_SWEEPS * np.sqrt(self.moves.schedule.thinning):
@@ -168,7 +182,11 @@ class CompiledSampler:
         scaled = (free - free[0, 0]) / self.landscape.scales
         ess = np.nan_to_num(array_stats.ess(scaled, 0, 1, method="identity"), nan=1.0).min()
         seen = max(free[..., 0].size / ess, 1.05)
-        correlation = ((seen - 1) / (seen + 1)) ** (1 / self.moves.schedule.thinning)
+        correlation = (seen - 1) / (seen + 1)
+        # The worst of many coordinates owes some of its correlation to chance.
+        chance = np.sqrt(2 * np.log(max(free.shape[-1] / _FEW_COORDINATES, 1)) / free[..., 0].size)
+        correlation = max(correlation - 1.5 * chance * (1 - correlation**2), 0.02)
+        correlation **= 1 / self.moves.schedule.thinning
         return float((1 + correlation) / (1 - correlation))
 
     def _schedule(self, **changes: int) -> None:
@@ -183,17 +201,13 @@ class CompiledSampler:
     def _rotate(self) -> None:
         if self.jumps:
             _, sweeps, jumps = next(row for row in _ROTATIONS if self.acceptance >= row[0])
-            # A sweep by slices costs as much as many jumps.
-            self._schedule(sweeps=sweeps, jumps=jumps * (4 if self.posterior.n_sliced else 1))
+            self._schedule(sweeps=sweeps, jumps=jumps * (4 if self._dear_sweeps else 1))
 
     def _affordable(self, work: float, draws: int) -> float:
         """Return the moves per draw that an amount of work pays for."""
         sweeps, jumps, _ = self.moves.schedule
-        one_jump, one_sweep = (
-            _WORK_PER_MOVE + self.posterior.likelihood.work,
-            sweep_work(self.posterior),
-        )
-        per_move = (sweeps * one_sweep + jumps * one_jump) / (sweeps + jumps)
+        total = sweeps * sweep_work(self.posterior) + jumps * self._jump_work
+        per_move = total / (sweeps + jumps)
         return work / (per_move * draws * len(self.chains))
 
     def _thin(self, thinning: float, draws: int) -> None:
@@ -205,5 +219,5 @@ class CompiledSampler:
         correlation = max(_CAUTION * memory - 1, 0.0) / (_CAUTION * memory + 1)
         thinning = np.unique(np.geomspace(1, 4 * memory + 4, 60).round())
         efficiency = (1 - correlation**thinning) / (1 + correlation**thinning)
-        rate = efficiency / (thinning + self._affordable(_WORK_AROUND_SAMPLING, draws))
-        return float(thinning[np.where(efficiency >= _LEAST_EFFICIENCY, rate, 0).argmax()])
+        rate = efficiency / (thinning + self._affordable(self._aim.work_around, draws))
+        return float(thinning[np.where(efficiency >= self._aim.least_efficiency, rate, 0).argmax()])

@@ -18,6 +18,7 @@ from pymc_mixtures.sampling.partitions import (
     features_of,
     initial_shares,
     representative_rows,
+    spike_shares,
 )
 from pymc_mixtures.sampling.target import Posterior
 
@@ -25,6 +26,7 @@ from pymc_mixtures.sampling.target import Posterior
 # is about their squared distance in standard errors.
 _SAME_MAXIMUM = 1.0
 _MOST_COLLAPSED = 2
+_SAMPLING_MARGIN = 20.0  # in log-likelihood of the sample
 _FIRST_STEP, _REACH = 1e-4, 2.0  # in the priors' standard deviations, or in logarithms
 
 
@@ -75,7 +77,7 @@ class Limits(NamedTuple):
             if family.density_is_comparable and not (family.discrete or family.multivariate):
                 # That of the narrowest Normal allowed.
                 limits.log_densities[term] = -np.log(
-                    NARROWEST * steps[0] * np.sqrt(2 * np.pi * np.e)
+                    NARROWEST * steps[0] * np.sqrt(2 * np.pi * np.exp(1))
                 )
         return limits
 
@@ -149,13 +151,24 @@ def _best_distinct(maxima: list[Maximum], likelihood: Likelihood, most: int) -> 
     maxima.sort(key=lambda maximum: -maximum.log_likelihood)
     densities = likelihood.log_densities(np.array([maximum.state for maximum in maxima]))
     densities = np.nan_to_num(densities, neginf=0.0)  # rows counted zero times may be impossible
-    counts, kept = likelihood.rows.counts.ravel()[: likelihood.n], list[int]()
+    counts, kept = likelihood.counts, list[int]()
     for i, maximum in enumerate(maxima):
         rivals = sum(maxima[j].collapsed == maximum.collapsed for j in kept)
         room = rivals < (_MOST_COLLAPSED if maximum.collapsed else most)
         if room and ((densities[kept] - densities[i]) ** 2 @ counts > _SAME_MAXIMUM).all():
             kept.append(i)
     return [maxima[i] for i in kept]
+
+
+def _contenders(
+    maxima: list[Maximum], posterior: Posterior, sample: int, workers: Workers
+) -> list[Maximum]:
+    """Drop maxima that trail on all rows by more than fitting them to a sample explains."""
+    likelihood = posterior.likelihood
+    heights = np.concatenate(workers.map(lambda m: likelihood.totals(m.state[None]), maxima))
+    margin = likelihood.total / sample * (posterior.n_free / 2 + _SAMPLING_MARGIN)
+    best = heights.max(initial=-np.inf, where=[not m.collapsed for m in maxima])
+    return [m for m, height in zip(maxima, heights, strict=True) if not height < best - margin]
 
 
 def find_maxima(
@@ -169,7 +182,7 @@ def find_maxima(
     size = max(1000, 10 * posterior.n_free)
     rows, counts = representative_rows(features, posterior.counts, size, rng)
     climber = whole
-    if len(rows) < units.n:
+    if len(rows) < units.n or counts.sum() < posterior.likelihood.total:
         climber = Climber(
             posterior, limits, Likelihood(layout, units.take(rows), counts), workers.stop
         )
@@ -180,7 +193,9 @@ def find_maxima(
     n_starts = 1 if layout.k == 1 else effort.starts * (2 if harder else 1)
     discrete = any(part.family.discrete for part in layout.parts)
     shares = initial_shares(features[rows], counts, layout.k, n_starts, rng, blurred=discrete)
-
+    if features.shape[1] == 1 and not (discrete or units.grouped):
+        seen = counts if len(rows) < units.n else posterior.likelihood.counts
+        shares = np.concatenate([shares, spike_shares(features[rows, 0], seen, layout.k, rng)])
     shares = adapted_to_study(shares, layout, climber.likelihood.units, rng)
 
     def search(batch: Array) -> list[Maximum]:
@@ -191,6 +206,8 @@ def find_maxima(
     maxima = _best_distinct(
         [m for batch in batches for m in batch], climber.likelihood, effort.kept
     )
+    if len(rows) < units.n:
+        maxima = _contenders(maxima, posterior, len(rows), workers)
     if climber is not whole or effort.finish.tolerance < effort.search.tolerance:
         finished = workers.map(lambda maximum: whole.climb(maximum.state, effort.finish), maxima)
         maxima = _best_distinct(finished, climber.likelihood, effort.kept)

@@ -1,6 +1,8 @@
 """The posterior's modes, their masses, and starting points spread over those that matter."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -103,9 +105,16 @@ def _is_within(point: Array, gaussian: Gaussian, radius: float) -> bool:
     return bool(np.linalg.norm(np.linalg.solve(gaussian.basis, point - gaussian.centre)) < radius)
 
 
-def survey(posterior: Posterior, workers: Workers, rng: np.random.Generator) -> Landscape:
-    """Find the modes from EM's maxima."""
+def survey(
+    posterior: Posterior,
+    workers: Workers,
+    rng: np.random.Generator,
+    genuine: Callable[[Array], Array] | None = None,
+) -> Landscape:
+    """Find the modes from EM's maxima, of which ``genuine`` may rule some out."""
     maxima = find_maxima(posterior, _EFFORT, workers, rng)
+    if genuine is not None:
+        maxima = list(compress(maxima, genuine(np.array([m.state for m in maxima]))))
     best = max((m.log_likelihood for m in maxima if not m.collapsed), default=-np.inf)
     chains = [
         Chain(posterior, posterior.admissible(maximum.state), rng, workers.stop)

@@ -17,12 +17,16 @@ from pymc.step_methods.hmc.quadpotential import QuadPotentialDiagAdapt
 from pymc_mixtures.draws import SAMPLE_DIMS, Draws
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.sampling.indicator_step import IndicatorStep, rows_are_independent
+from pymc_mixtures.sampling.nutpie_cache import compiled_for
 from pymc_mixtures.sampling.nuts_starts import Starts
 from pymc_mixtures.sampling.progress import Progress
-from pymc_mixtures.symbolic import GRAPH_LOCK, INTERPRETED
+from pymc_mixtures.symbolic import INTERPRETED
 from pymc_mixtures.units import Units
 
-DEFAULT_TUNE = 1000
+_TUNE, _SHORT_TUNE = 1000, 300
+# Learning the correlations of a nearly Gaussian posterior triples the effective draws.
+_PRECONDITIONING = {"adaptation": "low_rank", "mass_matrix_eigval_cutoff": 1.5}
+_MOST_PRECONDITIONED = 300
 # Narrow components make funnels, in which the usual 0.8 often diverges.
 _TARGET_ACCEPT = 0.9
 _POLL_SECONDS = 0.1
@@ -65,15 +69,25 @@ class _UnclippedPotential(QuadPotentialDiagAdapt):
 
 @dataclass(frozen=True)
 class NutsRun:
-    """One call of the nuts engine."""
+    """One call of the nuts engine.
+
+    ``near_gaussian`` says that the chains start at the modes of a posterior based on many rows.
+    """
 
     model: pm.Model
     starts: Starts
     draws: int
-    tune: int
+    given_tune: int | None
     cores: int
     rng: np.random.Generator
     progress: Progress
+    near_gaussian: bool = False
+
+    @property
+    def tune(self) -> int:
+        """The length of the warm-up."""
+        short = self.near_gaussian and not self.model.discrete_value_vars
+        return (_SHORT_TUNE if short else _TUNE) if self.given_tune is None else self.given_tune
 
     def sample(
         self, options: dict[str, Any], *, units: Units | None = None, keep_z: bool = False
@@ -119,8 +133,10 @@ class NutsRun:
 
         if "max_treedepth" in step_options:
             step_options["maxdepth"] = step_options.pop("max_treedepth")
-        with GRAPH_LOCK:
-            compiled = nutpie.compile_pymc_model(self.model)
+        compiled = compiled_for(self.model)
+        small = compiled.n_dim <= _MOST_PRECONDITIONED
+        if self.near_gaussian and small and "adaptation" not in step_options:
+            step_options = _PRECONDITIONING | step_options
         chains = len(self.starts.points)
         starts = [self._attempts(*each) for each in enumerate(self.rng.spawn(chains))]
         firsts = [next(attempts) for attempts in starts]  # PyTensor must compile in this thread

@@ -6,8 +6,15 @@ from scipy.spatial.distance import cdist
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.likelihood import SEEN
 from pymc_mixtures.layout import Layout
+from pymc_mixtures.observations import resolutions
 from pymc_mixtures.study import LABEL
 from pymc_mixtures.units import Units
+
+# EM's tolerances suit this many times the sample's size in rows.
+_MOST_WEIGHT = 2
+_SPIKE_SIZES, _STARTS_PER_SPIKE = (4, 12, 36), 3
+# A spike's log density over its surroundings', and its gain in log-likelihood: beyond chance.
+_SPIKE_CONTRAST, _SPIKE_GAIN = 2.0, 25.0
 
 
 def features_of(layout: Layout, values: Array) -> Array:
@@ -39,7 +46,7 @@ def representative_rows(
     n = len(features)
     counts = np.ones(n) if counts is None else counts
     if n <= size:
-        return np.arange(n), counts
+        return np.arange(n), counts * min(1.0, _MOST_WEIGHT * size / counts.sum())
     distance = np.einsum("nf,nf->n", features, features) + 1e-12
     distance *= counts > 0
     chance = np.minimum(0.5 * size * (counts / counts.sum() + distance / distance.sum()), 1.0)
@@ -100,6 +107,41 @@ def initial_shares(
 def _nearest(distances: Array, count: int) -> Array:
     rank = min(max(count, 2), distances.shape[-1] - 1)
     return distances <= np.partition(distances, rank, axis=-1)[..., rank, None]
+
+
+def _spikes(x: Array, counts: Array, most: int) -> list[Array]:
+    """Return masks of narrow stretches that hold far more rows than their surroundings explain."""
+    order, step = np.argsort(x), resolutions(x[:, None])[0]
+    ordered, mass = x[order], np.append(0, np.cumsum(counts[order]))
+    candidates = []
+    for size in (size for size in _SPIKE_SIZES if 4 * size <= len(x)):
+        first = np.arange(len(x) - size + 1)
+        spans = (first, first + size), np.clip([first - 4 * size, first + 5 * size], 0, len(x))
+        inner, outer = (
+            (mass[b] - mass[a]) / (ordered[b - 1] - ordered[a] + step) for a, b in spans
+        )
+        contrast = np.log(np.maximum(inner / np.maximum(outer, 1e-300), 1))
+        gains = (mass[first + size] - mass[first]) * (contrast - 1) * (contrast > _SPIKE_CONTRAST)
+        candidates += [(gains[i], i, i + size - 1) for i in np.flatnonzero(gains > _SPIKE_GAIN)]
+    found: list[tuple[int, int]] = []
+    for _, low, high in sorted(candidates, reverse=True):
+        if len(found) < most and all(high < a or low > b for a, b in found):
+            found.append((int(low), int(high)))
+    return [(x >= ordered[low]) & (x <= ordered[high]) for low, high in found]
+
+
+def spike_shares(x: Array, counts: Array, k: int, rng: np.random.Generator) -> Array:
+    """Return further starts for one column, in which components sit on its spikes.
+
+    A light, narrow component inside a wide one is too small a target for random starts.
+    """
+    spikes, starts = _spikes(x, counts, k - 1), [np.empty((0, k, len(x)))]
+    for used in range(1, len(spikes) + 1):
+        distances = _distances_to_seeds(x[:, None], counts, k - used, _STARTS_PER_SPIKE, rng)
+        own = np.broadcast_to(spikes[:used], (_STARTS_PER_SPIKE, used, len(x)))
+        rest = (distances == distances.min(axis=1, keepdims=True)) & ~own.any(axis=1, keepdims=True)
+        starts.append(np.concatenate([own, rest], axis=1))
+    return np.concatenate(starts)
 
 
 def adapted_to_study(

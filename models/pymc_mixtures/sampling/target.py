@@ -10,26 +10,12 @@ from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.sites import Labels, Target, Workspace
 from pymc_mixtures.layout import Layout
 from pymc_mixtures.likelihood import Likelihood
-from pymc_mixtures.observations import distinct_rows, missing_patterns
+from pymc_mixtures.observations import missing_patterns, repeats
 from pymc_mixtures.ordering import log_arrangements
 from pymc_mixtures.sampling.sites import SiteTables
 from pymc_mixtures.spec import Spec
 from pymc_mixtures.supports import Interval, Whitened
 from pymc_mixtures.units import Units
-
-# Splitting a count costs about as much as allocating this many rows.
-_REPEATS_WORTH_COUNTING = 4
-_ROWS_TO_PROBE = 20_000
-
-
-def _counted(values: Array) -> tuple[Array, Array | None]:
-    """Collapse equal rows into counts, which changes no result, if there are enough of them."""
-    probe = values[:: 1 + len(values) // _ROWS_TO_PROBE, 0]
-    if np.unique(probe).size < len(probe) / 2:
-        first, sets = distinct_rows(values)
-        if first.size * _REPEATS_WORTH_COUNTING <= len(values):
-            return values[first], np.bincount(sets).astype(float)
-    return values, None
 
 
 def _owned_slots(layout: Layout) -> Array:
@@ -54,8 +40,9 @@ class Posterior:
         self.counts = units.counts
         if not units.grouped and units.counts is None:
             # Row order is of no consequence, and rows that miss the same cells go faster together.
-            by_pattern = np.argsort(missing_patterns(self.values), kind="stable")
-            self.values, self.counts = _counted(self.values[by_pattern])
+            if np.isnan(self.values).any():
+                self.values = self.values[np.argsort(missing_patterns(self.values), kind="stable")]
+            self.values, self.counts = repeats(self.values) or (self.values, None)
         self.likelihood = Likelihood(spec.layout, self.values, self.counts)
         truncated = {} if spec.exchangeable else spec.orderings
         self.sites = SiteTables(spec, set(truncated))

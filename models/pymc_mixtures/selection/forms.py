@@ -2,7 +2,8 @@
 
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -13,18 +14,20 @@ from scipy import stats
 
 from pymc_mixtures.draws import Draws
 from pymc_mixtures.errors import MixtureWarning
-from pymc_mixtures.factories import latent_mixture, marginal_mixture
-from pymc_mixtures.fitting import Engine, sample
+from pymc_mixtures.executors import as_executor, run_tasks
+from pymc_mixtures.fitting import sample_silently
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import Layout
 from pymc_mixtures.posterior.diagnostics import Mixing, moving_scalars
 from pymc_mixtures.posterior.fit import MixtureFit
 from pymc_mixtures.posterior.matching import SOURCE
 from pymc_mixtures.posterior.relabelling import stephens
-from pymc_mixtures.provenance import provenance_of
 from pymc_mixtures.reports import comparable
+from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.sampling.sites import unknown_priors
-from pymc_mixtures.simulation import Seed
+from pymc_mixtures.selection.recipe import Recipe
+from pymc_mixtures.settings import Settings
+from pymc_mixtures.simulation import Seed, generator
 from pymc_mixtures.spec import Spec
 from pymc_mixtures.symmetry import permute_all
 
@@ -33,11 +36,11 @@ if TYPE_CHECKING:
 
 # The chance, over all the tests together, of calling equal posteriors different.
 _FALSE_ALARM = 0.001
-_RUNS: dict[str, tuple[Any, Engine]] = {
-    "marginal, nuts": (marginal_mixture, "nuts"),
-    "latent, nuts": (latent_mixture, "nuts"),
-    "latent, gibbs": (latent_mixture, "gibbs"),
-    "marginal, compiled": (marginal_mixture, "compiled"),
+_RUNS = {
+    "marginal, nuts": ("marginal", "nuts"),
+    "latent, nuts": ("latent", "nuts"),
+    "latent, gibbs": ("latent", "gibbs"),
+    "marginal, compiled": ("marginal", "compiled"),
 }
 
 
@@ -151,6 +154,18 @@ def agreement(
     return bool(largest.max() < stats.norm.isf(_FALSE_ALARM / (2 * n_tests))), largest
 
 
+def _timed_fit(
+    recipe: Recipe, k: int, settings: Settings, seed: int, name: str
+) -> tuple[MixtureFit, float]:
+    (form, engine), started = _RUNS[name], time.perf_counter()
+    rng, model = (
+        np.random.default_rng([seed, [*_RUNS].index(name)]),
+        replace(recipe, form=form).exactly(k),
+    )
+    fit = sample_silently(model, replace(settings, engine=engine), rng)
+    return fit, time.perf_counter() - started
+
+
 def compare_forms(
     data: Any,
     k: int,
@@ -162,6 +177,7 @@ def compare_forms(
     cores: int | None = None,
     random_seed: Seed = None,
     progressbar: bool = True,
+    executor: Any = None,
     **model_options: Any,
 ) -> FormComparison:
     """Fit one mixture in both forms, and compare the costs and the posteriors.
@@ -176,6 +192,9 @@ def compare_forms(
         As for `marginal_mixture`.
     draws, tune, chains, cores, random_seed, progressbar
         As for `sample`.
+    executor : optional
+        A Dask ``distributed.Client`` or a `concurrent.futures.Executor`, on which each fit gets
+        one core. By default they run here in turn, each on all cores.
 
     Returns
     -------
@@ -188,29 +207,19 @@ def compare_forms(
     >>> comparison.agree
     True
     """
-    spec = provenance_of(marginal_mixture(data, k, family, **model_options)).spec
-    assert spec is not None
-    runs = {
-        name: run for name, run in _RUNS.items() if run[1] == "nuts" or not unknown_priors(spec)
-    }
-    rng = np.random.default_rng(random_seed)
+    recipe = Recipe(data, family, model_options.pop("priors", None), "marginal", model_options)
+    spec, executor = recipe.spec(k), as_executor(executor)
+    settings = Settings(draws, tune, chains, 1 if executor else cores)
+    names = [name for name, run in _RUNS.items() if run[1] == "nuts" or not unknown_priors(spec)]
+    task = partial(_timed_fit, recipe, k, settings, int(generator(random_seed).integers(2**63)))
+    with Progress(progressbar) as progress:
+        done = run_tasks(task, names, executor, progress)
     fits, rows = {}, {}
-    for name, (factory, engine) in runs.items():
-        started = time.perf_counter()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", MixtureWarning)
-            fits[name] = fit = sample(
-                factory(data, k, family, **model_options),
-                draws,
-                tune=tune,
-                chains=chains,
-                cores=cores,
-                engine=engine,
-                random_seed=rng,
-                progressbar=progressbar,
-            )
-        rows[name] = _row(fit, time.perf_counter() - started)
-        for problem in fit.diagnostics.problems:
+    for name, result in zip(names, done, strict=True):
+        if isinstance(result, Exception):
+            raise result
+        fits[name], rows[name] = result[0], _row(*result)
+        for problem in fits[name].diagnostics.problems:
             warnings.warn(f"In the fit '{name}', {problem}", MixtureWarning, stacklevel=2)
     table, scalars = pd.DataFrame.from_dict(rows, orient="index"), _matched_scalars(fits, spec)
     agree, table["max_z"] = agreement(table, scalars)

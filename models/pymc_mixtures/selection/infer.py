@@ -28,9 +28,8 @@ from pymc_mixtures.sampling.sites import unknown_priors
 from pymc_mixtures.sampling.telescoping import KRun, TelescopingSampler
 from pymc_mixtures.selection.recipe import Recipe
 from pymc_mixtures.simulation import Seed, generator
-from pymc_mixtures.spec import Spec, build_spec
+from pymc_mixtures.spec import Spec
 from pymc_mixtures.structure import whole_number
-from pymc_mixtures.study import ROLE_ARGUMENTS, Roles
 from pymc_mixtures.subsets import Subset
 
 if TYPE_CHECKING:
@@ -162,17 +161,12 @@ def _concentration(priors: Any, concentration: Any) -> float:
 
 def _largest_spec(recipe: Recipe, k: int) -> Spec:
     """Return the model with room for the largest K, and with the family that grows last."""
-    options = recipe.options
-    if options.get("weights_formula") is not None:
+    if recipe.options.get("weights_formula") is not None:
         raise ValueError("infer_k needs Dirichlet weights, so no weights_formula. Use select_k.")
     family = recipe.family
     if recipe.listed:
         family = sorted(recipe.families(k), key=lambda family: family == recipe.growing)
-    roles = Roles.given(*map(options.get, ROLE_ARGUMENTS))
-    ordered, shared = options.get("ordered", False), options.get("shared")
-    spec = build_spec(
-        "marginal", recipe.data, k, family, ordered, recipe.priors, shared, roles, k_is_known=False
-    )
+    spec = replace(recipe, family=family).spec(k, k_is_known=False)
     if unknown := unknown_priors(spec):
         raise ValueError(
             f"infer_k runs on the compiled engine, which does not know the prior of {unknown[0]}, "

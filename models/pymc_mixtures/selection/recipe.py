@@ -8,9 +8,10 @@ import pymc as pm
 
 from pymc_mixtures.factories import latent_mixture, marginal_mixture
 from pymc_mixtures.families import Family
-from pymc_mixtures.provenance import provenance_of
 from pymc_mixtures.sampling.sites import unknown_priors
+from pymc_mixtures.spec import Spec, build_spec
 from pymc_mixtures.structure import as_family
+from pymc_mixtures.study import ROLE_ARGUMENTS, Roles
 from pymc_mixtures.symbolic import GRAPH_LOCK
 
 _FACTORIES = {"marginal": marginal_mixture, "latent": latent_mixture}
@@ -23,7 +24,7 @@ class Recipe:
     data: Any
     family: Any
     priors: Any
-    form: str
+    form: Any
     options: dict[str, Any]
 
     def __post_init__(self) -> None:
@@ -61,18 +62,28 @@ class Recipe:
 
     def exactly(self, k: int) -> pm.Model:
         """Build it from the families as they were given."""
-        priors = self.priors(k) if callable(self.priors) else self.priors
+        priors = self._priors(k)
         with GRAPH_LOCK:
             return _FACTORIES[self.form](self.data, k, self.family, priors=priors, **self.options)
+
+    def spec(self, k: int, *, k_is_known: bool = True) -> Spec:
+        """Check the arguments as `exactly` would, without building the model."""
+        roles, get = Roles.given(*map(self.options.get, ROLE_ARGUMENTS)), self.options.get
+        arguments = self.family, get("ordered", False), self._priors(k), get("shared"), roles
+        with GRAPH_LOCK:
+            return build_spec(self.form, self.data, k, *arguments, k_is_known=k_is_known)
+
+    def _priors(self, k: int) -> Any:
+        return self.priors(k) if callable(self.priors) else self.priors
 
     def needs_nuts(self, ks: list[int]) -> bool:
         """Tell from the first model that can be built; raise the first error if none can."""
         errors = []
         for k in ks:
             try:
-                spec = provenance_of(self.model(k)).spec
+                spec = replace(self, family=self.families(k)).spec(k)
             except ValueError as error:
                 errors.append(error)
             else:
-                return spec is None or bool(unknown_priors(spec))
+                return bool(unknown_priors(spec))
         raise errors[0]

@@ -15,7 +15,6 @@ from scipy.special import entr
 from pymc_mixtures.errors import MixtureWarning
 from pymc_mixtures.executors import as_executor, cause_of, local_threads, run_tasks
 from pymc_mixtures.fitting import Engine, sample_silently
-from pymc_mixtures.jobs import Settings
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.maximum_likelihood import maximise
 from pymc_mixtures.parallel import available_cores
@@ -24,6 +23,7 @@ from pymc_mixtures.provenance import provenance_of
 from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.selection import evidence
 from pymc_mixtures.selection.recipe import Recipe
+from pymc_mixtures.settings import Settings
 from pymc_mixtures.simulation import Seed, generator
 from pymc_mixtures.structure import whole_number
 from pymc_mixtures.units import Units

@@ -1,0 +1,1 @@
+"""Speed and accuracy beside other mixture software. Run ``uv run python -m benchmarks``."""
