@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from benchmarks import choosing_k, families, penguins, regression, start_up
+from benchmarks import choosing_k, default_priors, families, penguins, regression, start_up
 from benchmarks.goals import GOALS
 from benchmarks.measuring import MissingPeerError, print_row
 from benchmarks.simulated import SEPARATIONS
@@ -19,6 +19,7 @@ FURTHER = {
     "regression": regression.main,
     "choosing-k": choosing_k.timings,
     "true-k": choosing_k.recovery,
+    "default-priors": default_priors.main,
     "penguins": penguins.main,
     "start-up": start_up.main,
 }

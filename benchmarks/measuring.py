@@ -67,6 +67,6 @@ def print_row(*cells):
     def text(cell):
         if not isinstance(cell, float):
             return f"{cell:,}" if isinstance(cell, int) else str(cell)
-        return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
+        return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.{4 if 1 < cell < 1.1 else 3}g}"
 
     print(f"| {' | '.join(map(text, cells))} |", flush=True)

@@ -55,15 +55,15 @@ def mean_and_error(values):
     return values.mean(axis=(0, 1)), array_stats.mcse(values, 0, 1)
 
 
-def assert_mean(values, expected, error=0.0, slack=0.0):
+def assert_mean(values, expected, error=0.0, slack=0.0, standard_errors=STANDARD_ERRORS):
     """Assert agreement within four combined standard errors; ``slack`` is for rounding."""
     mean, own_error = mean_and_error(values)
-    allowed = STANDARD_ERRORS * np.hypot(own_error, error) + slack
+    allowed = standard_errors * np.hypot(own_error, error) + slack
     assert (np.abs(mean - expected) <= allowed).all(), f"{mean} != {expected} +- {allowed}"
 
 
-def assert_same_mean(values, others):
-    assert_mean(values, *mean_and_error(others))
+def assert_same_mean(values, others, **options):
+    assert_mean(values, *mean_and_error(others), **options)
 
 
 def log_density_of(model):

@@ -94,6 +94,11 @@ def test_components_that_the_data_need_are_not_flagged(data, k):
     assert kinds(sample(pmm.marginal_mixture(data, k))) == []
 
 
+def test_priors_that_fight_the_data_do_not_make_a_component_surplus():
+    y, priors = groups((0, 0.5, 9), (5, 1, 13)), {"mu": pm.Normal.dist([-1.5, 6.5], 0.3)}
+    assert kinds(sample(pmm.marginal_mixture(y, 2, priors=priors))) == []
+
+
 @pytest.mark.parametrize(
     ("ordered", "expected"), [("mu", ["ordering_binds"]), ("w", ["ordering_binds"]), ("sigma", [])]
 )

@@ -1,3 +1,5 @@
+import io
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -131,3 +133,53 @@ def test_k_is_chosen_from_a_range_or_inferred(capsys, k, verdict):
 def test_a_k_that_means_nothing_is_an_argument_error(k):
     with pytest.raises(SystemExit, match="2"):
         main(["fit", GALAXIES, "-k", k])
+
+
+def test_the_report_is_one_file_in_which_names_stay_text():
+    name = "<script>alert(1)</script>"
+    pd.DataFrame({name: galaxies()}).to_csv("a&b.csv", index=False)
+    assert main(["fit", "a&b.csv", "-k", "2", "--out", "out"]) == 0
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert "<title>a&amp;b.csv</title>" in page
+    assert {link[:22] for link in re.findall(r'(?:src|href)="([^"]*)', page)} == {
+        "data:image/png;base64,"
+    }
+
+
+def test_predict_classifies_the_rows_of_a_file_by_column_name(capsys):
+    fit = sample(pmm.marginal_mixture(pmm.load_dataset("faithful"), 2), 100)
+    fit.save("fit.nc")
+    Path("new.csv").write_text("waiting;note;eruptions\n50;1,5;2\n\n85;b;\n")
+    assert main(["predict", "fit.nc", "new.csv"]) == 0
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="line")
+    expected = fit.predict_proba(pd.DataFrame({"eruptions": [2, np.nan], "waiting": [50, 85]}))
+    assert table["component"].to_dict() == {2: 0, 4: 1}
+    np.testing.assert_allclose(table[["p_0", "p_1"]], expected, atol=1e-9)
+
+    to_file = ["predict", "fit.nc", "new.csv", "--out"]
+    assert [main([*to_file, "out.csv"]) for _ in range(2)] == [0, 1]
+    assert main([*to_file, "new.csv", "--overwrite"]) == 1
+    assert main(["predict", "fit.nc", GALAXIES]) == 1
+    assert "lack the column 'eruptions'" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_compare_prints_and_writes_the_comparison(capsys):
+    assert main(["compare", FAITHFUL, "-k", "2", "--column", "waiting", "--seed", "0"]) == 0
+    assert "agree within Monte Carlo error" in capsys.readouterr().out
+    assert len(pd.read_csv("results/faithful-k2-forms/comparison.csv")) == 4
+
+
+def test_a_run_that_fails_while_writing_leaves_the_earlier_results_whole(monkeypatch):
+    Path("out").mkdir()
+    for name in ("report.html", "memberships.csv", "fit.nc"):
+        Path("out", name).write_text("earlier")
+
+    def full(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(pmm.MixtureFit, "save", full)
+    assert main(["fit", GALAXIES, "-k", "1", "--out", "out", "--overwrite"]) == 1
+    assert [path.read_text() for path in Path("out").iterdir()] == ["earlier"] * 3

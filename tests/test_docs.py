@@ -10,7 +10,15 @@ import pymc_mixtures as pmm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PUBLIC = [name for name in pmm.__all__ if ">>>" in (getattr(pmm, name).__doc__ or "")]
+PUBLIC = {
+    name: getattr(module, name)
+    for module, names in (
+        (pmm, [*pmm.__all__, "BayesianMixture"]),
+        (pmm.families, pmm.families.__all__),
+    )
+    for name in names
+    if callable(getattr(module, name))
+}
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +46,11 @@ def test_a_pages_links_lead_to_files(page):
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_a_docstrings_example_prints_what_it_shows(name):
-    test = doctest.DocTestParser().get_doctest(
-        getattr(pmm, name).__doc__, {"pmm": pmm}, name, "", 0
-    )
+    test = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"pmm": pmm}, name, "", 0)
+    assert test.examples
     assert doctest.DocTestRunner().run(test).failed == 0
+
+
+def test_the_api_page_lists_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in PUBLIC if not re.search(rf"`(families\.)?{name}\b", page)] == []

@@ -89,3 +89,10 @@ def test_priors_play_no_part_but_orderings_and_seeds_do():
     assert repr(pmm.fit_em(model, 0)) == repr(ordered)
     with pytest.raises(ValueError, match="unchanged"):
         pmm.fit_em(model.copy())
+
+
+def test_three_rows_are_enough_for_a_component():
+    y = pmm.load_dataset("galaxies")["velocity"]
+    theirs = GaussianMixture(3, means_init=[[10], [21], [33]], tol=1e-8).fit(y.to_frame())
+    ours = pmm.fit_em(pmm.marginal_mixture(y, 3), random_seed=0)
+    assert ours.log_likelihood == pytest.approx(theirs.score(y.to_frame()) * len(y), abs=0.01)

@@ -1,7 +1,9 @@
+import openpyxl
+import pandas as pd
 import pytest
 
 import pymc_mixtures as pmm
-from pymc_mixtures.tables import Dialect, read_table
+from pymc_mixtures.cli.tables import Dialect, read_table
 from tests.support import training_observations
 
 
@@ -60,3 +62,61 @@ def test_other_files_get_a_message_with_the_place_and_the_remedy(
 ):
     with pytest.raises(pmm.DataError, match=message):
         read(tmp_path, content, **options)
+
+
+def workbook(tmp_path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "data.xlsx")
+    return tmp_path / "data.xlsx"
+
+
+@pytest.mark.parametrize(
+    ("rows", "dialect", "lines"),
+    [
+        ([["x"], [1.23456789012345], [2]], {}, [2, 3]),
+        ([[], [None, "x", "a"], [None, 1.23456789012345, "u"], [], [None, " 2 "]], {}, [3, 5]),
+        (
+            [["Survey"], ["x"], [1.23456789012345], ["2,0"]],
+            {"skip_rows": 1, "decimal": ","},
+            [3, 4],
+        ),
+    ],
+)
+def test_a_workbook_gives_its_exact_values_by_row_number(tmp_path, rows, dialect, lines):
+    table = read_table(workbook(tmp_path, only=rows), Dialect(**dialect), ["x"])
+    assert table["x"].to_dict() == dict(zip(lines, [1.23456789012345, 2], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("sheets", "message"),
+    [
+        ({"a": [["x"], [1]], "b": [["x"], [2]]}, "sheets 'a', 'b'.*--sheet"),
+        ({"a": [["x", "y"], [1, 2], ["#DIV/0!", 3]]}, r"'x' has text.*line 3"),
+        ({"a": [[1.5], [2]]}, "--no-header"),
+        ({}, "no rows"),
+    ],
+)
+def test_a_doubtful_workbook_gets_a_message(tmp_path, sheets, message):
+    with pytest.raises(pmm.DataError, match=message):
+        training_observations(read_table(workbook(tmp_path, **sheets), Dialect(), []))
+
+
+def test_a_parquet_file_keeps_its_types_and_numbers_its_rows(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, 2], "code": ["01", "1"]}, index=pd.Index([7, 9], name="id"))
+    frame.to_parquet(tmp_path / "data.parquet")
+    table = read_table(tmp_path / "data.parquet", Dialect(), [])
+    assert table.to_dict("index") == {
+        1: {"id": 7, "x": 1.5, "code": "01"},
+        2: {"id": 9, "x": 2, "code": "1"},
+    }
+
+
+@pytest.mark.parametrize("name", ["data.xlsx", "data.xls", "data.parquet"])
+def test_a_file_that_is_not_what_its_name_says_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("x\n1\n")
+    with pytest.raises(pmm.DataError, match="is not a"):
+        read_table(tmp_path / name, Dialect(), [])

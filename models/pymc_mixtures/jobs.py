@@ -10,6 +10,7 @@ from pymc_mixtures.compiled_run import CompiledRun, Outcome
 from pymc_mixtures.draws import Draws
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.likelihood import Likelihood
+from pymc_mixtures.memory import require_for_sampling
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.posterior.assessment import Assessor
 from pymc_mixtures.posterior.coverage import missed_regions
@@ -78,6 +79,8 @@ class MixtureJob(Job):
     unchanged: bool
 
     def run(self, engine: str) -> Outcome:
+        total = self.settings.draws * self.settings.chains
+        require_for_sampling(self.spec.layout, self.spec.observations.n, total)
         draws, diagnostics = self._by_nuts() if engine == "nuts" else self._compiled(engine)
         draws = self._with_data(draws)
         if not self._has_indicators or "z" in draws.posterior:

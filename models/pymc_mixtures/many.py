@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_mixtures import display
 from pymc_mixtures.errors import DataError, MixtureWarning
 from pymc_mixtures.executors import as_executor, cause_of, local_processes, run_tasks
 from pymc_mixtures.fitting import Engine, sample_silently
@@ -50,14 +51,23 @@ class ManyFits:
     fits: dict[Hashable, MixtureFit]
     failures: dict[Hashable, str]
 
-    def __repr__(self) -> str:
+    @property
+    def _lines(self) -> list[str]:
         converged = sum(fit.diagnostics.converged for fit in self.fits.values())
-        causes = [f"{key!r} failed: {cause}" for key, cause in list(self.failures.items())[:5]]
         heading = (
             f"ManyFits: {len(self.fits):,} groups fitted, of which {converged:,} converged; "
             f"{len(self.failures):,} failed"
         )
-        return "\n".join([heading, *causes, self.table.to_string(max_rows=20)])
+        return [heading, *(f"{key!r} failed: {why}" for key, why in [*self.failures.items()][:5])]
+
+    def _repr_html_(self) -> str:
+        heading, *causes = self._lines
+        return display.card(
+            heading, (display.verdict(x, good=False) for x in causes), self.table, 20
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._lines, self.table.to_string(max_rows=20)])
 
 
 def _fit_group(

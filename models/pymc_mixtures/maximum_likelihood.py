@@ -13,13 +13,14 @@ from pymc_mixtures.errors import MixtureWarning
 from pymc_mixtures.kernels.em import Stopping
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import COMPONENT
+from pymc_mixtures.memory import require_for_sampling
 from pymc_mixtures.observations import Observations
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.posterior import prediction
 from pymc_mixtures.posterior.relabelling import location_order
 from pymc_mixtures.provenance import provenance_of
 from pymc_mixtures.reports import reported_arrays
-from pymc_mixtures.sampling.em import Effort, Maximum, find_maxima
+from pymc_mixtures.sampling.em import Effort, find_maxima
 from pymc_mixtures.sampling.stand_ins import with_stand_in_priors
 from pymc_mixtures.sampling.target import Posterior
 from pymc_mixtures.simulation import Seed, generator
@@ -85,18 +86,6 @@ class EMFit:
         return "\n".join([heading, *estimates])
 
 
-def _is_degenerate(maximum: Maximum, posterior: Posterior) -> bool:
-    """Tell whether a component has collapsed, or rests on too few rows to have a width.
-
-    A few rows that happen to lie close, or in a plane, give as high a likelihood as one likes.
-    """
-    layout = posterior.layout
-    n = len(posterior.values) if posterior.counts is None else posterior.counts.sum()
-    rows = np.exp(maximum.state[: layout.k]) * n
-    has_width = layout.least_rows > 1
-    return maximum.collapsed or bool((rows < layout.least_rows + 1)[has_width].any())
-
-
 def fit_em(model: pm.Model, random_seed: Seed = None, *, starts: int = _STARTS) -> EMFit:
     """Maximise a mixture's likelihood by accelerated EM from many starts. Priors play no part.
 
@@ -146,10 +135,13 @@ def maximise(
     spec: Spec, rng: np.random.Generator, starts: int = _STARTS, cores: int | None = None
 ) -> EMFit:
     """Do what `fit_em` does, and leave the warnings to the caller."""
+    require_for_sampling(spec.layout, spec.observations.n, 0)
     posterior = Posterior(with_stand_in_priors(replace(spec, priors={})))
     with Workers(cores) as workers:
-        maxima = find_maxima(posterior, Effort(starts, _FINALISTS, _SEARCH, _FINISH), workers, rng)
-    best = next((m for m in maxima if not _is_degenerate(m, posterior)), maxima[0])
+        maxima = find_maxima(
+            posterior, Effort(starts, _FINALISTS, _SEARCH, _FINISH, strict=True), workers, rng
+        )
+    best = next((m for m in maxima if not m.collapsed), maxima[0])
     layout, rows = spec.layout, spec.observations
     order = location_order(layout, layout.unpack(best.state[None]), layout.kinds)
     state = posterior.in_order(posterior.permuted(best.state, order))
@@ -167,7 +159,7 @@ def maximise(
         bic,
         bic - 2 * float(np.nansum(counts * np.log(members.max(axis=1)))),
         best.converged,
-        _is_degenerate(best, posterior),
+        best.collapsed,
         MixtureDistribution.from_layout(layout, params),
         rows,
     )

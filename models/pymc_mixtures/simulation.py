@@ -10,6 +10,7 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc_mixtures.graph import part_distribution
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import WEIGHTS, Layout
+from pymc_mixtures.memory import require
 from pymc_mixtures.provenance import responses
 from pymc_mixtures.structure import whole_number
 from pymc_mixtures.study import COUNT, GROUP
@@ -95,6 +96,7 @@ def simulate(
     ``like``: in order if it has ``size`` uncounted rows, and else at random and without groups.
     """
     size, rng = whole_number(size, "size", least=1), generator(seed)
+    require(8.0 * size * (len(layout.columns) + 8 * layout.k), "These rows", "Simulate fewer.")
     values = np.zeros((size, len(layout.columns))) if like is None else like.copy()
     counts = layout.reserved(values, COUNT)
     if len(values) != size or counts is not None:
@@ -112,6 +114,7 @@ def replicate(
 ) -> Array:
     """Draw responses for the rows of ``like``, each time under one draw of the parameters."""
     draws, rng, n = whole_number(draws, "draws", least=1), generator(seed), len(like)
+    require(8.0 * draws * n * (like.shape[1] + 8 * layout.k), "These draws", "Take fewer.")
     values = np.tile(like, (draws, 1))
     if (groups := layout.reserved(values, GROUP)) is not None:
         groups += np.repeat(np.arange(draws), n) * (groups.max() + 1)

@@ -16,6 +16,8 @@ from pymc_mixtures.observations import listing
 from pymc_mixtures.study import Study
 from pymc_mixtures.study_layout import NO_CHOICES, TermChoices, columns_of_term, wrapped
 
+MAX_DATA_COLUMNS = 2000
+
 type OneFamily = str | Family
 type Families = OneFamily | Sequence[OneFamily] | Mapping[Any, OneFamily] | None
 
@@ -150,6 +152,11 @@ def assign(families: Families, k: int, available: list[Hashable]) -> list[Assign
         )
     if not (columns := [column for column in available if column not in given]):
         raise DataError(f"The data have no column to describe beside {given[0]!r}.")
+    if len(columns) > MAX_DATA_COLUMNS and not isinstance(families, Mapping):
+        raise DataError(
+            f"The data have {len(columns):,} columns, above the limit of {MAX_DATA_COLUMNS:,}. "
+            "Rows are observations: do they need transposing?"
+        )
     if isinstance(families, Mapping):
         return _by_column(map_families(families, as_family), k, columns)
     if isinstance(families, list):

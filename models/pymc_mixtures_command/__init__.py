@@ -4,6 +4,7 @@ It stands outside the library so that help and argument errors need not wait for
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -62,6 +63,7 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--no-header", action="store_true", help="name the columns column1, column2, ..."
     )
+    group.add_argument("--sheet", metavar="NAME", help="for a workbook that has several")
 
 
 def _add_study_options(parser: argparse.ArgumentParser) -> None:
@@ -80,6 +82,41 @@ def _add_study_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--column", action="append", default=[], metavar="NAME", help="default: all columns"
+    )
+    parser.add_argument(
+        "--family",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="one family; one per component, as zero,poisson; or, repeated, COLUMN=NAME. "
+        "Default: normal for one column and mvnormal for several",
+    )
+    parser.add_argument("--trials", metavar="N|COLUMN", help="for the binomial family")
+    parser.add_argument("--covariance", choices=["full", "diagonal", "spherical"], default="full")
+    parser.add_argument(
+        "--shared", action="append", metavar="PARAMETER", help="common to all components"
+    )
+    parser.add_argument(
+        "--ordered",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="PARAMETER",
+        help="order the components by location, or by the parameter named (w: descending)",
+    )
+    parser.add_argument("--seed", type=_at_least(0), help="makes the result repeatable")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: a new folder under results/"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace results in --out")
+    parser.add_argument("--quiet", action="store_true", help="show no progress bar")
+    _add_study_options(parser)
+    _add_file_options(parser)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pymc-mixtures", description="Bayesian finite mixture models."
@@ -88,46 +125,34 @@ def _parser() -> argparse.ArgumentParser:
     fit = commands.add_parser(
         "fit",
         help="fit a mixture to a file",
-        description="Print the posterior, and write memberships, a plot and the saved fit.",
+        description="Print the posterior, and write a report, memberships, a plot and the fit.",
     )
-    fit.add_argument("file", type=_existing_file, metavar="FILE", help="a CSV file")
+    predict = commands.add_parser(
+        "predict", help="classify new rows", description="Print each row's memberships as CSV."
+    )
+    compare = commands.add_parser(
+        "compare",
+        help="compare the marginal and the latent form",
+        description="Fit both forms, and compare their costs and their posteriors.",
+    )
+    predict.add_argument("fit", type=_existing_file, metavar="FIT", help="a saved fit.nc")
+    for each in (fit, predict, compare):
+        each.add_argument("file", type=_existing_file, metavar="FILE", help="CSV, Excel or Parquet")
     fit.add_argument(
         "-k",
         type=_components,
         required=True,
         help="the number of components; a range to compare, as 1-6; or auto, to infer it",
     )
-    fit.add_argument(
-        "--column", action="append", default=[], metavar="NAME", help="default: all columns"
-    )
-    fit.add_argument(
-        "--family",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="one family; one per component, as zero,poisson; or, repeated, COLUMN=NAME. "
-        "Default: normal for one column and mvnormal for several",
-    )
-    fit.add_argument("--trials", metavar="N|COLUMN", help="for the binomial family")
-    fit.add_argument("--covariance", choices=["full", "diagonal", "spherical"], default="full")
-    fit.add_argument(
-        "--shared", action="append", metavar="PARAMETER", help="common to all components"
-    )
     fit.add_argument("--form", choices=["marginal", "latent"], default="marginal")
-    fit.add_argument(
-        "--ordered",
-        nargs="?",
-        const=True,
-        default=False,
-        metavar="PARAMETER",
-        help="order the components by location, or by the parameter named (w: descending)",
-    )
-    fit.add_argument("--seed", type=_at_least(0), help="makes the result repeatable")
-    fit.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder under results/")
-    fit.add_argument("--overwrite", action="store_true", help="replace results in --out")
-    fit.add_argument("--quiet", action="store_true", help="show no progress bar")
-    _add_study_options(fit)
-    _add_file_options(fit)
+    compare.add_argument("-k", type=_at_least(1), required=True, help="the number of components")
+    compare.set_defaults(form="marginal")
+    for each in (fit, compare):
+        _add_model_options(each)
+    predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    predict.add_argument("--overwrite", action="store_true", help="replace the file --out")
+    predict.set_defaults(quiet=True)
+    _add_file_options(predict)
     return parser
 
 
@@ -136,9 +161,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     options.quiet = options.quiet or not sys.stderr.isatty()
     try:
-        from pymc_mixtures import cli
+        from pymc_mixtures.cli import commands
 
-        cli.fit_command(options)
+        commands.run(options)
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError) as error:
         print(f"pymc-mixtures: error: {error}", file=sys.stderr)
         return 1

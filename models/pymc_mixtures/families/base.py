@@ -43,6 +43,10 @@ class Parameter:
         Where maximum likelihood stops, for a parameter whose maximum can be infinite.
     key : int, optional
         The entry of a vector by which components are ordered.
+
+    Examples
+    --------
+    >>> scale = pmm.families.Parameter("sigma", pmm.families.POSITIVE, powers={"variance": 2})
     """
 
     name: str
@@ -104,6 +108,21 @@ class Family(ABC):
     possible, and ``discrete`` for counts. The other members refine what those imply.
 
     Methods take the data as a matrix ``values[row, column]`` of the rows that the family allows.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> class HalfNormal(pmm.families.Family):
+    ...     name = "half_normal"
+    ...     parameters = (pmm.families.Parameter("sigma", pmm.families.POSITIVE),)
+    ...     def distribution(self, sigma):
+    ...         return pm.HalfNormal.dist(sigma)
+    ...     def default_priors(self, values):
+    ...         return {"sigma": pm.HalfNormal.dist(3 * values.std())}
+    ...     def allows(self, values):
+    ...         return values >= 0
+    >>> pmm.marginal_mixture([0.1, 0.3, 2.0, 9.0], k=2, family=HalfNormal()).free_RVs
+    [w, sigma]
     """
 
     name: ClassVar[str]

@@ -71,6 +71,13 @@ class Beta(Family):
     parameters, as does ``by_shapes=True``. By default mu ~ Beta(1, 1), and for data with
     resolution d, nu ~ Gamma(1, d^2 + nu_rate) with nu_rate ~ Gamma(0.2, 1). ``alpha`` and
     ``beta`` as parameters each have the prior of ``nu``.
+
+    Examples
+    --------
+    >>> family = pmm.families.Beta()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[0.2, 0.7], nu=20)
+    >>> mixture.predict_proba([0.8]).argmax(axis=1)
+    array([1])
     """
 
     by_shapes: bool = False

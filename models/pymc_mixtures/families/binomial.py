@@ -109,6 +109,13 @@ class Binomial(Family):
     trials : int, str or array
         One number for all rows, a column's name, or each row's number. New rows give the last
         in a column named ``"trials"``.
+
+    Examples
+    --------
+    >>> family = pmm.families.Binomial(trials=10)
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, p=[0.1, 0.6])
+    >>> mixture.predict_proba([7]).argmax(axis=1)
+    array([1])
     """
 
     trials: Any = None

@@ -106,6 +106,13 @@ class Categorical(Family):
     ----------
     levels : sequence, optional
         The possible labels. By default a pandas column's categories, or else the sorted values.
+
+    Examples
+    --------
+    >>> family = pmm.families.Categorical()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, p=[[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]])
+    >>> mixture.predict_proba([2]).argmax(axis=1)
+    array([1])
     """
 
     levels: Any = None

@@ -64,6 +64,13 @@ class Exponential(Family):
 
     For data with resolution d, lam ~ Gamma(1, d / 2 + lam_rate) and
     lam_rate ~ Gamma(0.5, 0.5 / mean(y)).
+
+    Examples
+    --------
+    >>> family = pmm.families.Exponential()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, lam=[2, 0.1])
+    >>> mixture.predict_proba([6.0]).argmax(axis=1)
+    array([1])
     """
 
     name = "exponential"

@@ -78,6 +78,13 @@ class Gamma(Family):
     Naming ``beta`` in ``priors``, ``shared`` or ``ordered`` makes it the parameter in place of
     ``mu``, as does ``by_rate=True``. log mu has the Normal's default prior on log y, and alpha,
     which is about the precision of log y, has that of the Normal's precision.
+
+    Examples
+    --------
+    >>> family = pmm.families.Gamma()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[1, 8], alpha=5)
+    >>> mixture.predict_proba([6.0]).argmax(axis=1)
+    array([1])
     """
 
     by_rate: bool = False

@@ -66,6 +66,13 @@ class LogNormal(Family):
     """Positive components whose logarithm has mean ``mu`` and standard deviation ``sigma``.
 
     The default priors are the Normal's, applied to log y.
+
+    Examples
+    --------
+    >>> family = pmm.families.LogNormal()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[0, 2], sigma=0.5)
+    >>> mixture.predict_proba([6.0]).argmax(axis=1)
+    array([1])
     """
 
     name = "lognormal"

@@ -49,6 +49,13 @@ class Multinomial(MultivariateFamily):
     ----------
     trials : int, optional
         The total of the rows that a `MixtureDistribution` simulates.
+
+    Examples
+    --------
+    >>> family = pmm.families.Multinomial(trials=5)
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, p=[[0.8, 0.2], [0.3, 0.7]])
+    >>> mixture.predict_proba([1, 4]).argmax(axis=1)
+    array([1])
     """
 
     trials: int | None = None

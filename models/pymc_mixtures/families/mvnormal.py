@@ -58,6 +58,13 @@ class MvNormal(Elliptical):
     covariance : {"full", "diagonal", "spherical"}
         The last two have standard deviations ``sigma``, one per column or one in all, with the
         Normal's default prior; ``cov`` is then derived.
+
+    Examples
+    --------
+    >>> family = pmm.families.MvNormal("spherical")
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[[0, 0], [3, 3]], sigma=1)
+    >>> mixture.predict_proba([2, 3]).argmax(axis=1)
+    array([1])
     """
 
     covariance: Literal["full", "diagonal", "spherical"] = "full"

@@ -56,6 +56,14 @@ class MvStudentT(Elliptical):
 
     ``mu`` and ``scale`` have the default priors of the multivariate Normal's ``mu`` and ``cov``,
     and nu ~ Gamma(2, 0.1).
+
+    Examples
+    --------
+    >>> family = pmm.families.MvStudentT()
+    >>> params = dict(mu=[[0, 0], [3, 3]], scale=[[1, 0], [0, 1]], nu=4)
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, **params)
+    >>> mixture.predict_proba([2, 3]).argmax(axis=1)
+    array([1])
     """
 
     name = "mvstudent_t"

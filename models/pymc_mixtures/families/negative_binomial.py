@@ -67,6 +67,13 @@ class NegativeBinomial(CountFamily):
     """Components for overdispersed counts, with mean ``mu`` and shape ``alpha``.
 
     ``mu`` has the Poisson's default prior, and alpha ~ LogNormal(2, 2).
+
+    Examples
+    --------
+    >>> family = pmm.families.NegativeBinomial()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[2, 30], alpha=3)
+    >>> mixture.predict_proba([25]).argmax(axis=1)
+    array([1])
     """
 
     name = "negative_binomial"

@@ -205,6 +205,13 @@ class Normal(Family):
         mu ~ Normal(midrange, R)
         1 / sigma^2 ~ Gamma(2, d^2 / 2 + sigma_rate)
         sigma_rate ~ Gamma(0.2, 10 / R^2)
+
+    Examples
+    --------
+    >>> family = pmm.families.Normal()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[0, 4], sigma=1)
+    >>> mixture.predict_proba([3.0]).argmax(axis=1)
+    array([1])
     """
 
     name = "normal"

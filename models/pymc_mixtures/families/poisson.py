@@ -121,6 +121,13 @@ class Poisson(CountFamily):
 
     By default mu ~ Gamma(0.5, mu_rate) with mu_rate ~ Gamma(1, 2 m), where m is the mean count
     with half a count added to the total.
+
+    Examples
+    --------
+    >>> family = pmm.families.Poisson()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[1, 9])
+    >>> mixture.predict_proba([7]).argmax(axis=1)
+    array([1])
     """
 
     name = "poisson"

@@ -49,6 +49,13 @@ class SkewNormal(Family):
     """Asymmetric components with location ``mu``, scale ``sigma`` and shape ``alpha``.
 
     ``mu`` and ``sigma`` have the Normal's default priors, and alpha ~ Normal(0, 5).
+
+    Examples
+    --------
+    >>> family = pmm.families.SkewNormal()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[0, 4], sigma=1, alpha=3)
+    >>> mixture.predict_proba([5.0]).argmax(axis=1)
+    array([1])
     """
 
     name = "skew_normal"

@@ -71,6 +71,13 @@ class StudentT(Family):
     """Heavy-tailed components with location ``mu``, scale ``sigma`` and ``nu`` degrees of freedom.
 
     ``mu`` and ``sigma`` have the Normal's default priors, and nu ~ Gamma(2, 0.1).
+
+    Examples
+    --------
+    >>> family = pmm.families.StudentT()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[0, 4], sigma=1, nu=3)
+    >>> mixture.predict_proba([3.0]).argmax(axis=1)
+    array([1])
     """
 
     name = "student_t"

@@ -34,6 +34,13 @@ class Uniform(Family):
     lower, upper : float or sequence, optional
         The box, by column; the training data's range by default. New rows outside it cannot
         belong to this component.
+
+    Examples
+    --------
+    >>> family = ["normal", pmm.families.Uniform(-10, 10)]
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=0, sigma=1)
+    >>> mixture.predict_proba([8.0]).argmax(axis=1)
+    array([1])
     """
 
     lower: Any = None

@@ -48,6 +48,13 @@ class VonMises(Family):
 
     By default mu is uniform on the circle, and for data with resolution d,
     kappa ~ Gamma(1, d^2 / 2 + kappa_rate) with kappa_rate ~ Gamma(0.2, 1).
+
+    Examples
+    --------
+    >>> family = pmm.families.VonMises()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=[0, 3], kappa=5)
+    >>> mixture.predict_proba([-3.0]).argmax(axis=1)
+    array([1])
     """
 
     name = "von_mises"

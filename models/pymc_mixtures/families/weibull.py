@@ -46,6 +46,13 @@ class Weibull(Family):
 
     log beta has the Normal's default prior on log y, and alpha^2, which is about the precision
     of log y, has that of the Normal's precision.
+
+    Examples
+    --------
+    >>> family = pmm.families.Weibull()
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, beta=[1, 8], alpha=2)
+    >>> mixture.predict_proba([6.0]).argmax(axis=1)
+    array([1])
     """
 
     name = "weibull"

@@ -19,7 +19,15 @@ def log_density(block: Array, params: Array, out: Array) -> None:
 
 @dataclass(frozen=True)
 class Zero(Family):
-    """A component that is always zero, as in ``family=["zero", "poisson"]``."""
+    """A component that is always zero, as in ``family=["zero", "poisson"]``.
+
+    Examples
+    --------
+    >>> family = [pmm.families.Zero(), "poisson"]
+    >>> mixture = pmm.MixtureDistribution([0.5, 0.5], family, mu=4)
+    >>> mixture.predict_proba([3]).argmax(axis=1)
+    array([1])
+    """
 
     name = "zero"
     parameters = ()

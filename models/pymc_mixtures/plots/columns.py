@@ -27,6 +27,13 @@ def _bin_edges(y: Array) -> Array:
     return y.min() - step / 2 + width * np.arange(np.ptp(y) // width + 2)
 
 
+def grid_over(y: Array, *, discrete: bool, margin: float = 0.08) -> Array:
+    """Return points across the data, and more where they are dense, so no spike is stepped over."""
+    even = np.linspace(y.min() - margin * np.ptp(y), y.max() + margin * np.ptp(y), 300)
+    grid = np.union1d(even, np.quantile(y, np.linspace(0, 1, 150)))
+    return np.unique(grid.round()) if discrete else grid
+
+
 @dataclass(frozen=True)
 class ColumnPlots:
     """Draws ``states`` of a fit to ``values``, ready to be plotted column by column."""
@@ -76,8 +83,13 @@ class ColumnPlots:
         else:
             self._density(ax, column, y, discrete=parts[0].family.discrete)
 
-    def _curves(self, column: int, grid: Array) -> tuple[Array, Array, Array]:
-        """Return each component's mean weighted density, and the band about their sum."""
+    @property
+    def tails(self) -> list[float]:
+        """The quantiles at which bands end."""
+        return [(1 - self.ci_prob) / 2, (1 + self.ci_prob) / 2]
+
+    def rows_at(self, column: int, grid: Array) -> Array:
+        """Return rows that have only one column, and are exact, unlabelled and counted once."""
         layout = self.layout
         neutral = {
             LOWER: grid,
@@ -91,6 +103,11 @@ class ColumnPlots:
         rows[:, list(layout.terms[0].columns)] = layout.study.weights_centre
         for i, name in enumerate(layout.columns):
             rows[:, i] = grid if i == column else neutral.get(str(name), rows[:, i])
+        return rows
+
+    def _curves(self, column: int, grid: Array) -> tuple[Array, Array, Array]:
+        """Return each component's mean weighted density, and the band about their sum."""
+        layout, rows = self.layout, self.rows_at(column, grid)
         # Over all rows, a component weighs the mean of its weights, and not that at the centre.
         parameters = layout.unpack(self.states)
         some = self._repeated[:: 1 + len(self._repeated) // 500]
@@ -98,18 +115,11 @@ class ColumnPlots:
             parameters[WEIGHTS], 1e-300
         )
         curves = np.exp(Likelihood(layout, rows).log_joints(self.states)) * reweighing[..., None]
-        tails = [(1 - self.ci_prob) / 2, (1 + self.ci_prob) / 2]
-        low, high = np.quantile(curves.sum(axis=1), tails, axis=0)
+        low, high = np.quantile(curves.sum(axis=1), self.tails, axis=0)
         return curves.mean(axis=0), low, high
 
     def _density(self, ax: Axes, column: int, y: Array, *, discrete: bool) -> None:
-        margin = 0.08 * np.ptp(y)
-        # Quantiles put points where the data are, so a narrow component is not stepped over.
-        grid = np.union1d(
-            np.linspace(y.min() - margin, y.max() + margin, 300),
-            np.quantile(y, np.linspace(0, 1, 150)),
-        )
-        grid = np.unique(grid.round()) if discrete else grid
+        grid = grid_over(y, discrete=discrete)
         curves, low, high = self._curves(column, grid)
         possible = curves.sum(axis=0) > 0
         grid, curves, low, high = (x[..., possible] for x in (grid, curves, low, high))

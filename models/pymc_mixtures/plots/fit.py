@@ -8,12 +8,10 @@ from matplotlib.figure import Figure
 from pymc_mixtures.families.elliptical import Elliptical
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.plots.columns import ColumnPlots
+from pymc_mixtures.plots.profiles import has_profiles, plot_profiles
 from pymc_mixtures.plots.regression import plot_lines, plot_weights
-from pymc_mixtures.plots.style import colour, literal, one_panel
-from pymc_mixtures.posterior.record import MixtureRecord
+from pymc_mixtures.plots.style import MOST_IN_LEGEND, colour, literal, one_panel
 
-_MOST_DRAWS = 1000
-_MOST_IN_LEGEND = 13
 _MOST_PAIRED, _MOST_PANELS = 5, 24
 _MOST_POINTS = 3000
 
@@ -38,13 +36,15 @@ def _scatter(ax: Axes, plots: ColumnPlots, pair: list[int], means: dict[str, Arr
     ax.set(xlabel=literal(layout.columns[pair[0]]), ylabel=literal(layout.columns[pair[1]]))
 
 
-def _pairs(plots: ColumnPlots, parameters: dict[str, Array]) -> Figure:
+def _pairs(plots: ColumnPlots) -> Figure:
     d = min(plots.layout.n_responses, _MOST_PAIRED)
     size = max(2.3 * d, 6.5)
     figure, axes = plt.subplots(
         d, d, figsize=(size, 0.9 * size), layout="constrained", sharex="col"
     )
-    means = {name: values.mean(axis=0) for name, values in parameters.items()}
+    means = {
+        name: values.mean(axis=0) for name, values in plots.layout.unpack(plots.states).items()
+    }
     for (row, column), ax in np.ndenumerate(axes):
         if row == column:
             plots.draw(ax, column)
@@ -76,37 +76,28 @@ def _panels(plots: ColumnPlots, against: str | None) -> Figure:
     return figure
 
 
-def plot_fit(
-    mixture: MixtureRecord,
-    parameters: dict[str, Array],
-    ax: Axes | None,
-    ci_prob: float,
-    against: str | None,
-) -> Figure:
+def plot_fit(plots: ColumnPlots, ax: Axes | None, against: str | None) -> Figure:
     """Plot a fit against its data."""
-    if not 0 < ci_prob < 1:
-        raise ValueError(f"ci_prob must be between 0 and 1; got {ci_prob!r}.")
-    layout = mixture.layout
-    step = -(-len(parameters["w"]) // _MOST_DRAWS)
-    states = layout.pack({name: values[::step] for name, values in parameters.items()})
-    plots = ColumnPlots(layout, mixture.observations.values, states, ci_prob)
-    study = layout.study
+    layout, study = plots.layout, plots.layout.study
     if against is not None and against not in study.predictors:
         raise ValueError(
             f"against must be one of the predictors, {study.predictors}; got {against!r}."
         )
-    if layout.n_responses == 1:
+    if layout.n_responses == 1 or has_profiles(layout):
         if study.weights_design is not None and ax is None:
             figure, (ax, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
             plot_weights(right, plots, against)
             for each in figure.axes:
                 each.spines[["top", "right"]].set_visible(False)
         figure, ax = one_panel(ax)
+        if has_profiles(layout):
+            plot_profiles(ax, plots)
+            return figure
         if study.design is None:
             plots.draw(ax, 0)
         else:
             plot_lines(ax, plots, against)
-        if layout.k + 3 <= _MOST_IN_LEGEND:
+        if layout.k + 3 <= MOST_IN_LEGEND:
             ax.legend(frameon=False, fontsize="small")
         return figure
     if ax is not None:
@@ -115,7 +106,7 @@ def plot_fit(
         isinstance(part.family, Elliptical) and part.family.d == layout.n_responses
         for part in layout.parts
     )
-    figure = _pairs(plots, parameters) if paired else _panels(plots, against)
+    figure = _pairs(plots) if paired else _panels(plots, against)
     for each in figure.axes:
         each.spines[["top", "right"]].set_visible(False)
     if (
@@ -123,7 +114,7 @@ def plot_fit(
     ) < layout.n_responses:
         figure.suptitle(f"The first {shown} of {layout.n_responses} columns")
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    if len(labels) <= _MOST_IN_LEGEND:
+    if len(labels) <= MOST_IN_LEGEND:
         place = {"loc": "upper right"} if paired else {"loc": "outside lower center", "ncols": 3}
         figure.legend(handles, labels, frameon=False, fontsize="small", **place)
     return figure

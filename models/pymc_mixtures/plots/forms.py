@@ -25,6 +25,7 @@ def plot_forms(table: pd.DataFrame, scalars: dict[str, dict[str, Array]]) -> Fig
     bars = speed.barh(labels, table["ess_per_second"], color=colours, log=True)
     speed.bar_label(bars, fmt="{:,.0f}", padding=3)
     speed.set(xlabel="effective draws per second, worst parameter")
+    speed.tick_params(axis="x", which="minor", labelbottom=False)
     speed.margins(x=0.15)
 
     for i, draws in enumerate(scalars.values()):

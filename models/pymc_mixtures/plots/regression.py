@@ -47,7 +47,7 @@ def _sweep(
 
 
 def _curves(ax: Axes, plots: ColumnPlots, grid: Array, curves: Array, levels: list[str]) -> None:
-    low, high = np.quantile(curves, [(1 - plots.ci_prob) / 2, (1 + plots.ci_prob) / 2], axis=0)
+    low, high = np.quantile(curves, plots.tails, axis=0)
     for j, mean in enumerate(curves.mean(axis=0).T):
         style: dict[str, Any] = {"color": colour(j), "label": plots.label(j)}
         if levels:

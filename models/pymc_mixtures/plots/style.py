@@ -9,6 +9,7 @@ _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#
 _LINES = ("-", "--", ":", "-.")
 DATA_COLOUR = "0.86"
 BAND_COLOUR = "#4B3F8F"
+MOST_IN_LEGEND = 13
 
 
 def colour(component: int) -> str:
@@ -26,11 +27,17 @@ def literal(name: object) -> str:
     return str(name).replace("$", r"\$")
 
 
-def one_panel(ax: Axes | None) -> tuple[Figure, Axes]:
+def one_panel(ax: Axes | None, size: tuple[float, float] = (7.5, 4.2)) -> tuple[Figure, Axes]:
     """Return the user's axes, or new ones, with their figure."""
     if ax is None:
-        _, ax = plt.subplots(figsize=(7.5, 4.2), layout="constrained")
+        _, ax = plt.subplots(figsize=size, layout="constrained")
         ax.spines[["top", "right"]].set_visible(False)
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure, ax
+
+
+def legend_beside(ax: Axes) -> None:
+    """Put the legend outside axes that the data fill, unless it would be too long to read."""
+    if len(ax.get_legend_handles_labels()[1]) <= MOST_IN_LEGEND:
+        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))

@@ -71,13 +71,17 @@ class Diagnostics:
         """Whether the draws can be taken to represent the posterior."""
         return not any(problem.kind in _NOT_CONVERGED for problem in self.problems)
 
-    def __repr__(self) -> str:
-        verdict = (
+    @property
+    def verdict(self) -> str:
+        """Whether the fit has converged, with the figures behind that."""
+        return (
             f"{'Converged' if self.converged else 'NOT converged'}: R-hat <= {self.max_rhat:.3f}, "
             f"bulk ESS >= {self.min_ess:.0f}, {self.divergences} divergences"
         )
+
+    def __repr__(self) -> str:
         findings = [f"Problem, {problem}" for problem in self.problems]
-        return "\n".join([verdict, *findings, *(f"Note: {note}" for note in self.notes)])
+        return "\n".join([self.verdict, *findings, *(f"Note: {note}" for note in self.notes)])
 
 
 def moving_scalars(variables: Mapping[str, Array]) -> dict[str, Array]:

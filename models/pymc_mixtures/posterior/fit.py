@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,9 @@ import pymc as pm
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOO
 
+from pymc_mixtures import display
 from pymc_mixtures.canonical import canonical_fit
-from pymc_mixtures.draws import SAMPLE_DIMS, Draws
+from pymc_mixtures.draws import SAMPLE_DIMS
 from pymc_mixtures.errors import MixtureWarning
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import COMPONENT
@@ -20,17 +21,14 @@ from pymc_mixtures.posterior import prediction, storage
 from pymc_mixtures.posterior.averages import Averages
 from pymc_mixtures.posterior.diagnostics import Diagnostics
 from pymc_mixtures.posterior.expectations import posterior_means, predictive_quantiles
+from pymc_mixtures.posterior.figures import Figures
 from pymc_mixtures.posterior.record import MixtureRecord
 from pymc_mixtures.posterior.summary import summarise, to_precision
 from pymc_mixtures.provenance import indicator_dims
 from pymc_mixtures.simulation import Seed, replicate, simulate
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
-
-class MixtureFit(Averages):
+class MixtureFit(Averages, Figures):
     """A relabelled and diagnosed posterior, as returned by `sample` and `load`.
 
     Attributes
@@ -77,10 +75,6 @@ class MixtureFit(Averages):
                 "components are unknown. Use summary(), diagnostics and idata."
             )
         return self._mixture
-
-    def parameters(self) -> dict[str, Array]:
-        """Return the weights and the components' parameters, all chains' draws on one axis."""
-        return Draws.from_tree(self.idata).parameters(self.mixture.layout)
 
     def _states(self) -> Array:
         return self.mixture.layout.pack(self.parameters())
@@ -222,19 +216,6 @@ class MixtureFit(Averages):
         )
         return simulation if return_z else simulation.y
 
-    def plot(
-        self, ax: "Axes | None" = None, *, ci_prob: float = 0.89, against: str | None = None
-    ) -> "Figure":
-        """Plot the data with the components, the mixture's density and its credible band.
-
-        Several columns get a panel each, and ``ax`` cannot then be given. Regression lines and
-        weights are drawn ``against`` a predictor, by default the first numeric one, with the
-        others at their median or commonest value.
-        """
-        from pymc_mixtures.plots.fit import plot_fit  # matplotlib is slow to import
-
-        return plot_fit(self.mixture, self.parameters(), ax, ci_prob, against)
-
     def canonical(self, random_seed: Seed = 0) -> "MixtureFit":
         """Return the fit without surplus components, and with the rest by descending weight.
 
@@ -254,18 +235,28 @@ class MixtureFit(Averages):
         """Leave the model out, as `save` does: the standard pickle cannot take one."""
         return vars(self) | {"model": None}
 
-    def __repr__(self) -> str:
+    def _description(self) -> tuple[str, str]:
         sizes = self.idata["posterior"].sizes
-        table = self.summary(kind="stats")
-        return "\n".join(
-            [
-                f"MixtureFit: {self._mixture or 'a PyMC model'}",
-                f"{sizes['chain']} chains of {sizes['draw']:,} draws by the {self.engine} engine",
-                repr(self.diagnostics),
-                "",
-                to_precision(table).to_string(max_rows=60),
-            ]
-        )
+        run = f"{sizes['chain']} chains of {sizes['draw']:,} draws by the {self.engine} engine"
+        return f"MixtureFit: {self._mixture or 'a PyMC model'}", run
+
+    def overview(self, kind: str = "stats") -> tuple[str, list[str], pd.DataFrame]:
+        """Return the title, the lines of HTML and the rounded table with which a fit is shown."""
+        (title, run), summary = self._description(), self.summary(kind=kind)
+        table = to_precision(summary.iloc[:, :4])
+        if kind == "all":
+            table = table.assign(
+                ess=summary["ess_bulk"].map("{:.0f}".format),
+                rhat=summary["r_hat"].map("{:.3f}".format),
+            )
+        return f"{title}; {run}", display.findings(self.diagnostics), table
+
+    def _repr_html_(self) -> str:
+        return display.card(*self.overview())
+
+    def __repr__(self) -> str:
+        table = to_precision(self.summary(kind="stats")).to_string(max_rows=60)
+        return "\n".join([*self._description(), repr(self.diagnostics), "", table])
 
 
 def load(path: str | os.PathLike[str]) -> MixtureFit:

@@ -11,6 +11,7 @@ from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.psis import smooth
 from pymc_mixtures.layout import Layout
 from pymc_mixtures.likelihood import Likelihood
+from pymc_mixtures.memory import require
 from pymc_mixtures.observations import Observations, describe_cells, distinct_rows, missing_patterns
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.provenance import indicator_dims
@@ -75,6 +76,7 @@ def memberships(layout: Layout, rows: Observations, states: Array) -> Array:
 
 def pointwise_log_likelihood(layout: Layout, values: Array, states: Array) -> Array:
     """Return the observed-data log-likelihood as ``[draw, row]``."""
+    require(24.0 * len(states) * len(values), "The pointwise log-likelihood", "loo() needs none.")
     parts = _by_chunk(lambda rows: rows.log_densities(states), layout, values, len(states))
     counts = Units(layout, values).counts
     return np.concatenate(parts, axis=1) * (1 if counts is None else counts)

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import uuid
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import xarray as xr
 from pymc_mixtures.families import Family
 from pymc_mixtures.families.regression import Regression
 from pymc_mixtures.families.wrapper import Wrapper
+from pymc_mixtures.files import replacing
 from pymc_mixtures.layout import Layout, Part
 from pymc_mixtures.observations import Observations
 from pymc_mixtures.posterior.diagnostics import Diagnostics, Problem
@@ -178,8 +178,6 @@ def _storable(attrs: dict[Any, Any]) -> dict[Any, Any]:
 def write(contents: Contents, path: str | os.PathLike[str]) -> None:
     """Write the file whole or not at all."""
     path, (idata, engine, diagnostics, mixture) = Path(path).expanduser(), contents
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: the folder {path.parent} does not exist.")
     tree = idata.copy()
     for node in tree.subtree:
         node.attrs = _storable(node.attrs)
@@ -195,15 +193,8 @@ def write(contents: Contents, path: str | os.PathLike[str]) -> None:
         tree[_STUDY] = _as_parquet(mixture.layout.study.training.reset_index(drop=True))
     has_z = "z" in tree["posterior"]
     encoding = {"/posterior": {"z": {"zlib": True, "complevel": 1}}} if has_z else None
-    path = path.resolve()
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with replacing(path) as partial:
         tree.to_netcdf(partial, engine="h5netcdf", encoding=encoding)
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read(path: str | os.PathLike[str]) -> Contents:

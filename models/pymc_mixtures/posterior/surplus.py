@@ -71,7 +71,8 @@ def find_surplus(spec: Spec, parameters: dict[str, Array]) -> list[Surplus]:
     layout, rows = spec.layout, spec.observations
     weights, units = parameters[WEIGHTS].mean(axis=0), Units(layout, rows.values)
     distances = _distances(layout, parameters)
-    light = weights * units.total < _FEW_ROWS * layout.least_rows
+    may_be_empty = np.quantile(parameters[WEIGHTS], 0.1, axis=0) * units.total < layout.least_rows
+    light = may_be_empty & (weights * units.total < _FEW_ROWS * layout.least_rows)
     named = max(layout.study.classes.values(), default=-1)
     suspects = [
         j for j in np.argsort(weights) if j > named and (light[j] or distances[j].min() < _DISTINCT)

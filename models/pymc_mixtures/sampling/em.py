@@ -31,12 +31,17 @@ _FIRST_STEP, _REACH = 1e-4, 2.0  # in the priors' standard deviations, or in log
 
 
 class Effort(NamedTuple):
-    """How hard to search: every start runs until ``search``, the best few until ``finish``."""
+    """How hard to search: every start runs until ``search``, the best few until ``finish``.
+
+    If ``strict``, a component with too few rows to have a width counts as collapsed: a few rows
+    that happen to lie close, or in a plane, give as high a likelihood as one likes.
+    """
 
     starts: int
     kept: int
     search: em.Stopping
     finish: em.Stopping
+    strict: bool = False
 
 
 class Maximum(NamedTuple):
@@ -198,8 +203,14 @@ def find_maxima(
         shares = np.concatenate([shares, spike_shares(features[rows, 0], seen, layout.k, rng)])
     shares = adapted_to_study(shares, layout, climber.likelihood.units, rng)
 
+    least = np.where(effort.strict & (layout.least_rows > 1), layout.least_rows + 0.5, 0)
+
+    def judged(maximum: Maximum) -> Maximum:
+        few = (np.exp(maximum.state[: layout.k]) * posterior.likelihood.total < least).any()
+        return maximum._replace(collapsed=maximum.collapsed or bool(few))
+
     def search(batch: Array) -> list[Maximum]:
-        return [climber.climb(start, effort.search) for start in climber.fit_shares(batch)]
+        return [judged(climber.climb(start, effort.search)) for start in climber.fit_shares(batch)]
 
     # Batches do not depend on the cores, so that neither do the results.
     batches = workers.map(search, np.array_split(shares, min(n_starts, 4)))
@@ -210,5 +221,5 @@ def find_maxima(
         maxima = _contenders(maxima, posterior, len(rows), workers)
     if climber is not whole or effort.finish.tolerance < effort.search.tolerance:
         finished = workers.map(lambda maximum: whole.climb(maximum.state, effort.finish), maxima)
-        maxima = _best_distinct(finished, climber.likelihood, effort.kept)
+        maxima = _best_distinct([*map(judged, finished)], climber.likelihood, effort.kept)
     return maxima

@@ -180,7 +180,7 @@ class TelescopingSampler:
             one_sweep = sweep_work(self.posterior, k / self.posterior.layout.k)
             return work / (one_sweep * draws * len(self.chains))
 
-        thinning = first = max(1, round(affordable(_FIRST_WORK, max(self.sizes))))
+        thinning = first = max(1, round(affordable(min(effort, 1) * _FIRST_WORK, max(self.sizes))))
         run = self.run(draws, thinning, "warming up")
         while True:
             mean_k = float(run.k.mean(axis=(0, 1)) @ np.arange(run.k.shape[-1]))

@@ -12,6 +12,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import stats
 
+from pymc_mixtures import display
 from pymc_mixtures.draws import Draws
 from pymc_mixtures.errors import MixtureWarning
 from pymc_mixtures.executors import as_executor, run_tasks
@@ -36,6 +37,11 @@ if TYPE_CHECKING:
 
 # The chance, over all the tests together, of calling equal posteriors different.
 _FALSE_ALARM = 0.001
+_VERDICTS = {
+    True: "The converged fits agree within Monte Carlo error.",
+    False: "The converged fits differ by more than Monte Carlo error.",
+    None: "Agreement was not tested: a form has no converged fit.",
+}
 _RUNS = {
     "marginal, nuts": ("marginal", "nuts"),
     "latent, nuts": ("latent", "nuts"),
@@ -72,14 +78,18 @@ class FormComparison:
 
         return plot_forms(self.table, self._scalars)
 
+    @property
+    def _shown(self) -> pd.DataFrame:
+        digits = {"seconds": 2, "rhat_before": 3, "rhat": 3, "memory_mb": 1, "max_z": 1}
+        table = self.table.drop(columns=["form", "engine"]).round(digits)
+        return table.astype({"ess": int, "ess_per_second": int})
+
+    def _repr_html_(self) -> str:
+        verdict = display.verdict(_VERDICTS[self.agree], good=self.agree)
+        return display.card("The marginal and the latent form", [verdict], self._shown)
+
     def __repr__(self) -> str:
-        verdict = {
-            True: "The converged fits agree within Monte Carlo error.",
-            False: "The converged fits differ by more than Monte Carlo error.",
-            None: "Agreement was not tested: a form has no converged fit.",
-        }
-        table = self.table.drop(columns=["form", "engine"]).round(3)
-        return f"{table.to_string()}\n{verdict[self.agree]}"
+        return f"{self._shown.to_string()}\n{_VERDICTS[self.agree]}"
 
 
 def _parameters(draws: Draws, layout: Layout, order: Array | None) -> dict[str, Array]:

@@ -11,12 +11,14 @@ import pandas as pd
 import pymc as pm
 from scipy import stats
 
+from pymc_mixtures import display
 from pymc_mixtures.errors import DataError, MixtureWarning
 from pymc_mixtures.fitting import sample
 from pymc_mixtures.kernels import priors as prior_kernels
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.likelihood import MAX_COMPONENTS
 from pymc_mixtures.layout import WEIGHTS
+from pymc_mixtures.memory import require_for_sampling
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.posterior.averages import Averages
 from pymc_mixtures.posterior.diagnostics import Diagnostics, Mixing, Problem
@@ -102,16 +104,22 @@ class KPosterior(Averages):
 
         return plot_k_posterior(self.table, ax)
 
-    def __repr__(self) -> str:
-        shown = self.table[self.table[["posterior", "filled"]].max(axis=1) >= 0.001]
-        return "\n".join(
-            [
-                f"KPosterior: {self.best_k} filled component{'s' * (self.best_k > 1)} with "
-                f"probability {self.filled_posterior.max():.2f}",
-                shown.round(3).to_string(),
-                repr(self.diagnostics),
-            ]
+    @property
+    def _title(self) -> str:
+        return (
+            f"KPosterior: {self.best_k} filled component{'s' * (self.best_k > 1)} with "
+            f"probability {self.filled_posterior.max():.2f}"
         )
+
+    @property
+    def _shown(self) -> pd.DataFrame:
+        return self.table[self.table[["posterior", "filled"]].max(axis=1) >= 0.001].round(3)
+
+    def _repr_html_(self) -> str:
+        return display.card(self._title, display.findings(self.diagnostics), self._shown)
+
+    def __repr__(self) -> str:
+        return "\n".join([self._title, self._shown.to_string(), repr(self.diagnostics)])
 
 
 def _k_prior(k_prior: Any, priors: Any, least: int) -> Array:
@@ -275,6 +283,7 @@ def infer_k(
     spec = _largest_spec(recipe, len(prior) - 1)
     fixed = len(recipe.others) + len(spec.layout.study.classes)
     prior[:fixed] = 0.0  # each known class has a component
+    require_for_sampling(spec.layout, spec.observations.n, draws * chains // 2)
     rng = generator(random_seed)
     with Workers(cores) as workers, Progress(progressbar) as progress:
         sampler = TelescopingSampler(spec, prior, fixed, gamma, chains, rng, workers, progress)

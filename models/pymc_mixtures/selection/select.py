@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from pymc_mixtures import display
 from pymc_mixtures.errors import MixtureWarning
 from pymc_mixtures.executors import as_executor, cause_of, local_threads, run_tasks
 from pymc_mixtures.fitting import Engine, sample_silently
@@ -97,16 +98,24 @@ class KSelection:
 
         return plot_selection(self.table, self.best_k)
 
+    @property
+    def _notes(self) -> list[str]:
+        return [f"K={k}: {note}" for k, note in self.table["notes"].items() if note]
+
+    @property
+    def _verdict(self) -> str:
+        if self.best_k is None:
+            return "No candidate converged."
+        return f"Recommended: K={self.best_k}, {self.rule}."
+
+    def _repr_html_(self) -> str:
+        good = None if self.best_k and not self.table["converged"].all() else bool(self.best_k)
+        remarks = [display.verdict(self._verdict, good=good), *map(display.remark, self._notes)]
+        return display.card("The choice of K", remarks, self.table[_PRINTED].round(2))
+
     def __repr__(self) -> str:
-        notes = [f"K={k}: {note}" for k, note in self.table["notes"].items() if note]
-        verdict = f"Recommended: K={self.best_k}, {self.rule}."
-        return "\n".join(
-            [
-                self.table[_PRINTED].round(2).to_string(na_rep=""),
-                *notes,
-                "No candidate converged." if self.best_k is None else verdict,
-            ]
-        )
+        table = self.table[_PRINTED].round(2).to_string(na_rep="")
+        return "\n".join([table, *self._notes, self._verdict])
 
 
 class _Candidate(NamedTuple):

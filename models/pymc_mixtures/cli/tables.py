@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pandas as pd
 from pymc_mixtures.errors import DataError
 from pymc_mixtures.observations import listing
 
+_PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = ",;\t"
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -21,13 +23,14 @@ _MISSING = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "#N/A")
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a text file is laid out; the fields are the command line's options."""
+    """How a file is laid out; the fields are the command line's options."""
 
     sep: str | None = None
     decimal: str = "."
     encoding: str = "utf-8-sig"
     skip_rows: int = 0
     no_header: bool = False
+    sheet: str | None = None
 
 
 def _text(path: Path, encoding: str) -> str:
@@ -83,6 +86,41 @@ def _cells(text: str, dialect: Dialect) -> pd.DataFrame:
     return cells[(cells != "").any(axis="columns")]
 
 
+def _sheet_cells(path: Path, dialect: Dialect) -> pd.DataFrame:
+    """Return a workbook's cells as the text that a CSV file would hold."""
+    try:
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        )
+    except (BadZipFile, KeyError, ValueError, OSError) as error:
+        raise DataError(f"{path} is not an .xlsx workbook. Save it as one, or as CSV.") from error
+    used = [name for name, sheet in sheets.items() if not sheet.empty]
+    if not used:
+        raise DataError("The file has no rows.")
+    if dialect.sheet not in used and (dialect.sheet is not None or len(used) > 1):
+        raise DataError(f"{path} has the sheets {listing(map(repr, used))}. Choose with --sheet.")
+
+    def text(cell: object) -> str:
+        if isinstance(cell, float):  # pandas gives NaN for an error such as #DIV/0!
+            return "#ERROR" if np.isnan(cell) else repr(cell).replace(".", dialect.decimal)
+        return str(cell).strip()
+
+    cells = sheets[dialect.sheet or used[0]].map(text)
+    cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1, name="line")).iloc[dialect.skip_rows :]
+    if (cells := cells[(cells != "").any(axis="columns")]).empty:
+        raise DataError("The file has no rows.")
+    return cells
+
+
+def _parquet(path: Path) -> pd.DataFrame:
+    try:
+        table = pd.read_parquet(path)
+    except (ValueError, OSError) as error:
+        raise DataError(f"{path} is not a Parquet file, or it is cut short.") from error
+    table = table.reset_index(drop=not any(table.index.names)).rename(columns=str)
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+
+
 def _with_header(cells: pd.DataFrame, dialect: Dialect) -> pd.DataFrame:
     top, line = cells.iloc[0], cells.index[0]
     if dialect.no_header:
@@ -120,14 +158,7 @@ def _typed(column: pd.Series, decimal: str) -> pd.Series:
         return cells.astype(object).where(readable.isna(), readable)
 
 
-def read_table(
-    path: Path, dialect: Dialect, columns: list[str], identifiers: Collection[str] = ()
-) -> pd.DataFrame:
-    """Read the named columns, or all of them. The index holds each row's line in the file.
-
-    ``identifiers`` stay text if reading them as numbers would merge any, such as 1.1 and 1.10.
-    """
-    table = _with_header(_cells(_text(path, dialect.encoding), dialect), dialect)
+def _chosen(table: pd.DataFrame, path: Path, columns: list[str]) -> pd.DataFrame:
     if missing := [name for name in columns if name not in table.columns]:
         raise DataError(
             f"{path} has no column {missing[0]!r}; it has {listing(map(repr, table.columns))}. "
@@ -138,7 +169,35 @@ def read_table(
             f"Column {unnamed[0].removeprefix(_UNNAMED)} has no name and may just number the "
             f"rows. Choose the columns to model with --column: {listing(table.columns)}."
         )
-    chosen = table[columns or table.columns]
+    return table[columns or table.columns]
+
+
+def read_table(
+    path: Path,
+    dialect: Dialect,
+    columns: list[str],
+    identifiers: Collection[str] = (),
+    wanted: Collection[str] = (),
+) -> pd.DataFrame:
+    """Read the named columns; or else those ``wanted``, if the file has any; or else all.
+
+    The index holds each row's line in the file. ``identifiers`` stay text if reading them as
+    numbers would merge any, such as 1.1 and 1.10.
+    """
+    suffix = path.suffix.lower()
+    if suffix in _PARQUET:
+        table = _parquet(path)
+    elif suffix in _WORKBOOKS:
+        table = _with_header(_sheet_cells(path, dialect), dialect)
+    else:
+        table = _with_header(_cells(_text(path, dialect.encoding), dialect), dialect)
+    chosen = _chosen(table, path, columns or [name for name in table if name in wanted])
+    return chosen if suffix in _PARQUET else _as_values(chosen, dialect, identifiers)
+
+
+def _as_values(
+    chosen: pd.DataFrame, dialect: Dialect, identifiers: Collection[str]
+) -> pd.DataFrame:
     for name, column in chosen.items():
         other = "," if dialect.decimal == "." else "."
         marked = column.str.contains(other, regex=False)

@@ -1,0 +1,1 @@
+"""What the command line does. Its arguments are declared in ``pymc_mixtures_command``."""
