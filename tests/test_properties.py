@@ -85,7 +85,7 @@ ANY_ARRAY = arrays.arrays(
     st.tuples(st.integers(0, 12), st.integers(1, 3)),
     elements=st.floats() | st.floats(0, 1) | st.integers(0, 9) | st.floats(-1e3, 1e3),
 )
-ANY_COLUMN = st.lists(st.floats(1e-100, 1e100) | st.floats(0, 1), min_size=1, max_size=12)
+ANY_COLUMN = st.lists(st.floats(1e-70, 1e70) | st.floats(0, 1), min_size=1, max_size=12)
 ANY_COUNTS = st.lists(st.integers(0, 3) | st.integers(0, 2**53), min_size=1, max_size=12)
 SINGLE = [name for name, case in CASES.items() if case.family == name]
 

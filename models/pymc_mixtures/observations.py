@@ -10,8 +10,8 @@ import pandas as pd
 from pymc_mixtures.errors import DataError
 from pymc_mixtures.kernels.jit import Array
 
-# Squares of the data, and of their gaps, must stay well inside double precision.
-LARGEST_MAGNITUDE = 1e100
+# A variance has a variance, so fourth powers of the data must stay inside double precision.
+LARGEST_MAGNITUDE = 1e60
 _SHOWN = 5
 # Splitting a count costs about as much as allocating this many rows.
 _REPEATS_WORTH_COUNTING = 4
