@@ -156,7 +156,9 @@ def _resolution(column: Array) -> float:
     ordered = np.sort(column)
     gaps = np.diff(ordered)
     smallest = gaps.min(initial=np.inf, where=gaps > 0)
-    most_noise = 16 * np.spacing(np.fmax(abs(ordered[0]), abs(np.fmax.reduce(ordered))))
+    most_noise = 16 * np.spacing(
+        max(-np.fmin.reduce(ordered, initial=0), np.fmax.reduce(ordered, initial=0))
+    )
     if smallest <= most_noise:  # only gaps up to the first that is surely real need a closer look
         near = np.flatnonzero(
             (gaps > 0) & (gaps <= gaps.min(initial=np.inf, where=gaps > most_noise))

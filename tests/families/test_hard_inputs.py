@@ -173,3 +173,9 @@ def test_values_outside_the_support_are_refused_in_fitting_and_prediction(family
         pmm.marginal_mixture([*rows, bad], 1, family)
     with pytest.raises(pmm.DataError, match=f"{name} family.*row 1 "):
         pmm.fit_em(pmm.marginal_mixture(rows, 1, family), 0).predict_proba([good, bad])
+
+
+def test_a_point_mass_that_no_row_matches_is_empty():
+    fit = sample(pmm.marginal_mixture([3, 4, 5, 7] * 5, 2, ["zero", "poisson"]))
+    assert kinds(fit) == ["empty_component"]
+    assert_same_mean(draws(fit, "w")[..., 0], np.random.default_rng(0).beta(1, 21, (4, 4000)))

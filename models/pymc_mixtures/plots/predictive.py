@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import Layout
+from pymc_mixtures.observations import resolutions
 from pymc_mixtures.plots.style import BAND_COLOUR, literal, one_panel
 from pymc_mixtures.simulation import replicate
 from pymc_mixtures.units import Units
@@ -31,9 +32,11 @@ def _frequencies(
         low, high = np.quantile(sets[np.isfinite(sets)], [0.02, 0.98])
         low = np.clip(low, seen.min() - np.ptp(seen), seen.min())
         high = np.clip(high, seen.max(), seen.max() + np.ptp(seen))
-        width = (high - low) / np.clip(2 * np.sqrt(len(seen)), 10, 50)
-        width = np.ceil(width) if discrete else width
-        edges = low - 0.5 * discrete + width * np.arange(-1, (high - low) // width + 3)
+        (step,) = resolutions(seen[:, None])  # bins hold equally many rounded values
+        bins = np.clip(2 * np.sqrt(len(seen)), 10, 50)
+        width = step * max(np.ceil((high - low) / bins / step), 1)
+        first, last = np.floor((np.array([low, high]) - seen.min()) / width)
+        edges = seen.min() - step / 2 + width * np.arange(first - 1, last + 3)
     counts = np.array([np.histogram(each, edges)[0] for each in sets])
     return (edges[1:] + edges[:-1]) / 2, counts / len(seen) / np.diff(edges)
 

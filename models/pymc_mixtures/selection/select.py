@@ -100,7 +100,8 @@ class KSelection:
 
     @property
     def _notes(self) -> list[str]:
-        return [f"K={k}: {note}" for k, note in self.table["notes"].items() if note]
+        notes = [f"K={k}: {note}" for k, note in self.table["notes"].items() if note]
+        return [*notes, *doubts(self.table, self.best_k)]
 
     @property
     def _verdict(self) -> str:
@@ -197,8 +198,6 @@ def _table(candidates: dict[int, _Candidate]) -> pd.DataFrame:
 
 def doubts(table: pd.DataFrame, best_k: int | None) -> Iterable[str]:
     """Yield what a user should know before trusting the recommendation."""
-    for k, row in table[~table["converged"]].iterrows():
-        yield f"K={k} was left out of the choice ({row['status']}): {row['notes']}"
     sampled = table[table["status"] != "failed"]
     if best_k is not None and (rival := recommend(sampled)[0]) != best_k:
         yield f"K={rival} would be chosen over K={best_k} if unconverged fits counted."
@@ -284,6 +283,10 @@ def select_k(
     table = _table(candidates)
     best_k, criterion = recommend(table[table["converged"]])
     problems = () if best_k is None else fits[best_k].diagnostics.problems
-    for message in (*doubts(table, best_k), *(f"At K={best_k}, {each}" for each in problems)):
+    left_out = (
+        f"K={k} was left out of the choice ({row['status']}): {row['notes']}"
+        for k, row in table[~table["converged"]].iterrows()
+    )
+    for message in (*left_out, *doubts(table, best_k), *(f"At K={best_k}, {x}" for x in problems)):
         warnings.warn(message, MixtureWarning, stacklevel=2)
     return KSelection(table, best_k, _RULES[criterion], fits)
