@@ -16,6 +16,12 @@ both_forms = pytest.mark.parametrize("factory", FACTORIES, ids=["marginal", "lat
 STANDARD_ERRORS = 4
 
 
+def quick_for(names, quick):
+    """Run a test for each name, and by default only for the ``quick`` ones."""
+    params = [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
+    return pytest.mark.parametrize("name", params)
+
+
 def groups(*specs, seed=0):
     """Shuffled Normal groups, each given as (mean, sd, size)."""
     rng = np.random.default_rng(seed)

@@ -87,6 +87,7 @@ def test_a_wrong_argument_is_named(options, error, message):
         fit_many(sensors(), **options)
 
 
+@pytest.mark.slow
 def test_local_processes_give_the_same_results(local, monkeypatch):
     monkeypatch.setattr(many, "_GROUPS_WORTH_PROCESSES", 2)
     pd.testing.assert_frame_equal(fit_many(sensors(), cores=2).table, local.table, check_exact=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
@@ -17,7 +17,14 @@ NAMES = ["normal", "gamma", "poisson", "mvnormal missing", "mixed missing", "zer
 
 
 def quick(examples):
-    return settings(derandomize=True, deadline=None, max_examples=examples, database=None)
+    """Failures are not shrunk, since each try is a fit."""
+    return settings(
+        derandomize=True,
+        deadline=None,
+        max_examples=examples,
+        database=None,
+        phases=[Phase.generate],
+    )
 
 
 def assert_same_posterior(one, other):

@@ -23,11 +23,16 @@ from tests.support import (
     assert_same_mean,
     draws,
     log_density_of,
+    quick_for,
     row_log_densities,
     sample,
 )
 
 every_case = pytest.mark.parametrize("name", CASES)
+some_cases = quick_for(
+    CASES,
+    ["normal", "weibull", "categorical", "mvnormal missing", "mixed columns", "zero-inflated"],
+)
 
 
 @cache
@@ -68,7 +73,7 @@ def test_the_kernel_equals_scipy_also_in_far_tails(name):
     np.testing.assert_allclose(mixture.predict_proba(y), special.softmax(log_joint, 1), atol=1e-9)
 
 
-@every_case
+@some_cases
 def test_the_kernel_equals_pymcs_logp_also_in_far_tails(name):
     case, (_, fit) = CASES[name], fitted(name)
     y = with_tails(case, 60)
@@ -91,7 +96,7 @@ def test_the_engines_posterior_density_equals_pymcs(name, ordered):
     np.testing.assert_allclose(fit.idata["sample_stats/lp"][0], expected, rtol=1e-9)
 
 
-@every_case
+@some_cases
 def test_the_latent_form_summed_over_z_is_the_marginal_form(name):
     case, (y, fit) = CASES[name], fitted(name)
     y, point = y[:40], point_at(fit)
@@ -102,7 +107,7 @@ def test_the_latent_form_summed_over_z_is_the_marginal_form(name):
     np.testing.assert_allclose(special.logsumexp(complete, axis=0), observed, atol=1e-10)
 
 
-@every_case
+@some_cases
 @pytest.mark.parametrize("factory", [pmm.marginal_mixture, pmm.latent_mixture])
 def test_an_ordered_model_starts_and_simulates_in_order(name, factory):
     y = CASES[name].simulate(40)[0]
@@ -160,7 +165,7 @@ def test_the_posterior_converges_and_covers_the_truth(name):
         assert (np.abs(values.mean(axis=(0, 1)) - truth) <= 4 * values.std(axis=(0, 1))).all()
 
 
-@every_case
+@some_cases
 def test_sweeps_alone_and_with_jumps_find_the_same_posterior(name):
     """Sweeps rest on the updates, and jumps on the priors' densities and the Jacobians."""
     model = CASES[name].model(CASES[name].simulate(120)[0])
@@ -182,7 +187,7 @@ def test_the_compiled_engine_agrees_with_nuts(name, factory, ordered):
         assert_same_mean(bounded(nuts, parameter), bounded(compiled, parameter))
 
 
-@every_case
+@some_cases
 def test_saving_keeps_predictions_summaries_and_plots(name, tmp_path):
     _, fit = fitted(name)
     fit.save(tmp_path / "fit.nc")
@@ -193,7 +198,7 @@ def test_saving_keeps_predictions_summaries_and_plots(name, tmp_path):
     assert loaded.plot().axes[0].has_data()
 
 
-@every_case
+@some_cases
 def test_simulated_rows_are_as_probable_as_scipys(name):
     case = CASES[name]
     if case.missing:

@@ -8,7 +8,7 @@ import pymc_mixtures as pmm
 from pymc_mixtures.families import Binomial, Multinomial
 from pymc_mixtures.symmetry import permute_all
 from tests.families.table import CASES
-from tests.support import assert_same_mean, both_forms, draws, kinds, sample
+from tests.support import assert_same_mean, both_forms, draws, kinds, quick_for, sample
 
 ONE_FAMILY = [name for name, case in CASES.items() if not isinstance(case.family, list)]
 ON_THE_LINE = ["normal", "student_t", "skew_normal"]
@@ -20,11 +20,7 @@ SURPLUS = {"empty_component", "duplicate_components"}
 
 
 def each(names, quick=1):
-    marks = [
-        pytest.param(n, marks=() if i < quick else pytest.mark.slow)
-        for i, n in enumerate(names[::-1])
-    ]
-    return pytest.mark.parametrize("name", marks)
+    return quick_for(names, names[::-1][:quick])
 
 
 def data_of(name, n=300):

@@ -9,7 +9,7 @@ from scipy import stats
 import pymc_mixtures as pmm
 from pymc_mixtures.sampling import compression
 from pymc_mixtures.sampling.binning import first_edges, gauss_nodes
-from tests.support import assert_same_mean, draws, groups, kinds, sample
+from tests.support import assert_same_mean, draws, groups, kinds, quick_for, sample
 
 RNG = np.random.default_rng(0)
 CASES = {
@@ -47,16 +47,14 @@ def test_the_error_is_below_a_tenth_of_the_monte_carlo_error(case, monkeypatch):
     assert np.std(errors) < 0.1 / np.sqrt(fit.diagnostics.min_ess)
 
 
-@pytest.mark.parametrize(
-    "case", ["spike", *(pytest.param(c, marks=pytest.mark.slow) for c in CASES if c != "spike")]
-)
-def test_the_posterior_is_that_of_all_rows(case):
-    y, family, k = CASES[case]
+@quick_for(CASES, ["spike"])
+def test_the_posterior_is_that_of_all_rows(name):
+    y, family, k = CASES[name]
     model = pmm.marginal_mixture(y, k, family)
     compressed, whole = sample(model), sample(model, compress=False)
     assert "compressed_rows" not in whole.idata["posterior"].attrs
-    for name in ("w", "mu", "sigma"):
-        assert_same_mean(draws(compressed, name), draws(whole, name))
+    for variable in ("w", "mu", "sigma"):
+        assert_same_mean(draws(compressed, variable), draws(whole, variable))
     assert_same_mean(*(fit.idata["sample_stats/lp"].values for fit in (compressed, whole)))
 
 

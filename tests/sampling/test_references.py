@@ -42,6 +42,7 @@ def test_nuts_reproduces_the_galaxies_posterior_or_says_that_it_has_not(factory,
         assert fit.diagnostics.problems[0].next_step
 
 
+@pytest.mark.slow
 @both_forms
 def test_galaxies_converge_by_default_on_twenty_seeds(factory):
     model = factory(galaxies(), 3)

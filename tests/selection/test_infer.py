@@ -11,7 +11,7 @@ from tests.families.table import CASES
 from tests.selection import enumeration
 from tests.selection.enumeration import COUNTS
 from tests.study.cases import CASES as STUDIES
-from tests.support import STANDARD_ERRORS, draws, galaxies, kinds, sample, two_groups
+from tests.support import STANDARD_ERRORS, draws, galaxies, kinds, quick_for, sample, two_groups
 
 
 def infer(*arguments, **options):
@@ -40,22 +40,22 @@ ENUMERATED = {
 }
 
 
-@pytest.mark.parametrize("case", ENUMERATED)
-def test_both_posteriors_match_enumeration(case):
-    options, rates = ENUMERATED[case]
+@quick_for(ENUMERATED, ENUMERATED.keys() - {"sparse"})
+def test_both_posteriors_match_enumeration(name):
+    options, rates = ENUMERATED[name]
     options = {"family": "poisson", "k_prior": {1: 1, 2: 1, 3: 2, 4: 1, 9: 3}} | options
     table = infer(COUNTS, **options).table
     joint = enumeration.joint(
         enumeration.default_prior() if rates is None else enumeration.fixed_prior(rates),
         len(table),
         options.get("concentration", 1),
-        zero_inflated=case == "zero-inflated",
+        zero_inflated=name == "zero-inflated",
     )[1:] * [[options["k_prior"].get(k, 0)] for k in table.index]
     filled = pd.Series(joint.sum(axis=0)).reindex(table.index, fill_value=0)
-    for name, exact in (("posterior", joint.sum(axis=1)), ("filled", filled)):
+    for column, exact in (("posterior", joint.sum(axis=1)), ("filled", filled)):
         # A probability too small to have been visited has no standard error.
-        allowed = STANDARD_ERRORS * table[f"{name}_se"] + 1e-4
-        assert (np.abs(table[name] - exact / joint.sum()) <= allowed).all()
+        allowed = STANDARD_ERRORS * table[f"{column}_se"] + 1e-4
+        assert (np.abs(table[column] - exact / joint.sum()) <= allowed).all()
 
 
 def assert_agrees_with_the_evidence(data, family, ks, **options):
@@ -71,14 +71,10 @@ def assert_agrees_with_the_evidence(data, family, ks, **options):
     assert (np.abs(table["posterior"] - expected) <= allowed).all()
 
 
-def quick_for(names, quick):
-    return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
-
-
 GROWING = [name for name in CASES if name != "unlike supports"]
 
 
-@pytest.mark.parametrize("name", quick_for(GROWING, ["gamma", "mvnormal shared"]))
+@quick_for(GROWING, ["gamma"])
 def test_every_family_agrees_with_the_evidence(name):
     case = CASES[name]
     ks = [case.k, case.k + 1]
@@ -88,7 +84,7 @@ def test_every_family_agrees_with_the_evidence(name):
 DIRICHLET_STUDIES = [name for name, case in STUDIES.items() if "weights" not in case.roles]
 
 
-@pytest.mark.parametrize("name", quick_for(DIRICHLET_STUDIES, ["shared term"]))
+@quick_for(DIRICHLET_STUDIES, ["shared term"])
 def test_regressions_and_studies_agree_with_the_evidence(name):
     case = STUDIES[name]
     data, family, options = case.model(

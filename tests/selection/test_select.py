@@ -11,7 +11,7 @@ import pymc_mixtures as pmm
 from pymc_mixtures.selection import select
 from tests.families.table import CASES
 from tests.study.cases import CASES as STUDIES
-from tests.support import groups, two_groups
+from tests.support import groups, quick_for, two_groups
 
 
 def select_k(*arguments, **options):
@@ -115,10 +115,7 @@ def test_bad_data_and_bad_arguments_raise_at_once():
         select_k(two_groups(), 3)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=() if n == "everything" else pytest.mark.slow) for n in STUDIES],
-)
+@quick_for(STUDIES, ["groups"])
 def test_every_kind_of_study_gets_a_full_table(name):
     case = STUDIES[name]
     selection = case.model(

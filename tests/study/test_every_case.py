@@ -16,11 +16,13 @@ from tests.support import (
     assert_same_mean,
     draws,
     log_density_of,
+    quick_for,
     row_log_densities,
     sample,
 )
 
 every_case = pytest.mark.parametrize("name", CASES)
+some_cases = quick_for(CASES, ["normal", "binomial", "everything", "censored", "counted labels"])
 
 
 @cache
@@ -46,7 +48,7 @@ def test_the_kernels_and_pymc_equal_the_naive_likelihood(name):
     assert float(fit.idata["sample_stats/lp"][0, 0]) == pytest.approx(whole, rel=1e-9)
 
 
-@every_case
+@some_cases
 def test_the_latent_form_is_the_marginal_times_the_indicators_conditional(name):
     """That holds for every z, so summing over z gives the marginal form."""
     case, (data, fit) = CASES[name], fitted(name)
@@ -77,7 +79,7 @@ def test_the_posterior_converges_and_covers_the_truth(name):
         assert abs(gap.mean() - 0.1) < 4 * gap.std()
 
 
-@every_case
+@some_cases
 def test_em_finds_a_maximum_of_the_naive_likelihood(name):
     case, (data, fit) = CASES[name], fitted(name)
     estimate = pmm.fit_em(fit.model, 0, starts=12)
@@ -89,7 +91,7 @@ def test_em_finds_a_maximum_of_the_naive_likelihood(name):
     assert excess.mean() < stats.chi2.isf(1e-4, estimate.n_parameters) / 2
 
 
-@every_case
+@some_cases
 def test_memberships_and_loo_are_by_unit_and_survive_saving(name, tmp_path):
     case, (data, fit) = CASES[name], fitted(name)
     fit.save(tmp_path / "fit.nc")
@@ -113,7 +115,7 @@ def test_memberships_and_loo_are_by_unit_and_survive_saving(name, tmp_path):
     assert len(loaded.simulate(30, 0)) == 30
 
 
-@every_case
+@some_cases
 def test_means_and_draws_follow_the_naive_distributions(name):
     case, (training, fit) = CASES[name], fitted(name)
     new = case.simulate(12, seed=2)
@@ -135,7 +137,7 @@ def test_means_and_draws_follow_the_naive_distributions(name):
     assert (expected > 0.75 - 4 * np.sqrt(0.75 * 0.25 / 4000)).all()
 
 
-@every_case
+@some_cases
 @pytest.mark.parametrize("factory", [pmm.marginal_mixture, pmm.latent_mixture])
 def test_the_model_starts_and_simulates(name, factory):
     model = CASES[name].model(CASES[name].simulate(60), factory)
