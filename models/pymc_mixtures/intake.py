@@ -198,6 +198,8 @@ def unchecked_rows(data: Any, layout: Layout, needs_response: bool = True) -> Ob
     """Read new rows. A frame's columns are matched by name, an array's by position."""
     study = layout.study
     columns = [name for name in layout.columns if not str(name).startswith(":")]
+    if isinstance(data, pd.Series) and len(columns) > 1 and data.index.isin(columns).any():
+        data = data.to_frame().T.infer_objects()  # one row of a frame
     if isinstance(data, pd.DataFrame):
         data = _with_response(data, study)
         if study.roles.lower in data or (study.predictors and not needs_response):

@@ -29,7 +29,7 @@ from pymc_mixtures.reports import reported_arrays, reports
 from pymc_mixtures.sampling import nuts
 from pymc_mixtures.sampling.indicator_step import terms_informing_z
 from pymc_mixtures.sampling.initvals import Point
-from pymc_mixtures.sampling.model_density import ModelDensity
+from pymc_mixtures.sampling.model_density import MixtureDensity
 from pymc_mixtures.sampling.nuts_starts import Starts, mixture_starts
 from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.sampling.sites import unknown_priors
@@ -164,7 +164,7 @@ class MixtureJob(Job):
     def _by_nuts(self) -> Outcome:
         spec, model = self.spec, self.model
         compilable = self.unchanged and not unknown_priors(spec)
-        density = None if compilable else ModelDensity(model, spec.layout)
+        density = None if compilable else MixtureDensity(model, spec.layout)
         starts = mixture_starts(model, spec, density, self.given, self.workers, self.rng)
         self.workers.rest()  # PyMC may fork, which is unsafe beside other threads
         many_rows = self._units.total >= _ROWS_PER_PARAMETER * spec.layout.n_parameters

@@ -139,3 +139,9 @@ def test_the_smoothing_is_arvizs_row_by_row(degrees, relative_ess):
     log_densities = -np.abs(np.random.default_rng(0).standard_t(degrees, (20, 2000))).clip(max=60)
     expected = array_stats.loo(log_densities, chain_axis=None, draw_axis=-1, r_eff=relative_ess)
     np.testing.assert_allclose(leave_one_out(log_densities, relative_ess), expected, rtol=1e-7)
+
+
+def test_one_row_of_a_frame_is_classified():
+    data = pmm.load_dataset("faithful")
+    fit = sample(pmm.marginal_mixture(data, 2), 50)
+    assert fit.predict_proba(data.iloc[7]).equals(fit.predict_proba(data.iloc[[7]]))

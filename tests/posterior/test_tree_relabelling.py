@@ -120,7 +120,8 @@ def test_a_vector_that_has_k_entries_by_chance_stays_put():
     slopes = rng.normal([40, -40], 0.1, (*SHAPE, 2))
     tree = pmm.relabel(tree_of(shuffled(variables, rng) | {"slopes": slopes}))
     assert_undone(tree, variables)
-    np.testing.assert_array_equal(tree["posterior/slopes"], slopes)
+    for each in (tree, pmm.relabel(tree, "order", by="w")):
+        np.testing.assert_array_equal(each["posterior/slopes"], slopes)
 
 
 @pytest.mark.parametrize("method", ["auto", "pivot", "ecr", "order"])
@@ -158,3 +159,21 @@ def test_a_fit_reports_how_uncertain_its_labels_are(marginal_fit):
 def test_a_wrong_argument_is_named(hand_written, options, message):
     with pytest.raises(ValueError, match=message):
         pmm.relabel(tree_of(hand_written[1]), **options)
+
+
+def test_without_switching_only_a_model_can_say_which_vectors_to_sort():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(50, 2))
+    with pm.Model() as model:
+        pi, centre = pm.Dirichlet("pi", np.ones(2)), pm.Normal("centre", 0, 5, shape=2)
+        slopes = pm.Normal("slopes", 0, 5, shape=2)
+        pm.NormalMixture("y", pi, centre + (x @ slopes)[:, None], 1, observed=x[:, 0])
+    means = {"centre": [3, -3], "slopes": [1, -2]}
+    variables = {name: rng.normal(mean, 0.1, (*SHAPE, 2)) for name, mean in means.items()}
+    raw = tree_of({"pi": rng.dirichlet([120, 80], SHAPE)} | variables)
+    xr.testing.assert_equal(pmm.relabel(raw)["posterior"], raw["posterior"])
+    with pytest.raises(ValueError, match="whether 'slopes' varies"):
+        pmm.relabel(raw, by="centre")
+    tree = pmm.relabel(raw, by="centre", model=model)
+    for name, step in {"pi": -1, "centre": -1, "slopes": 1}.items():
+        np.testing.assert_array_equal(tree["posterior"][name], raw["posterior"][name][..., ::step])

@@ -137,3 +137,13 @@ def test_an_unconverged_fit_is_warned_of():
     fit = sample(pmm.marginal_mixture(two_groups(), 2), 100, chains=1)
     with pytest.warns(pmm.MixtureWarning, match="has not converged"):
         pmm.log_evidence(fit)
+
+
+@pytest.mark.slow
+def test_an_ordering_beside_unequal_priors_that_only_nuts_samples():
+    priors = {"mu": pm.Weibull.dist(1.5, [3, 12])}
+    fit = sample(pmm.marginal_mixture(COUNTS, 2, "poisson", priors=priors, ordered="w"), 2000)
+    rng, size = np.random.default_rng(0), 400_000
+    mu, w = rng.weibull(1.5, (size, 2)) * [3, 12], -np.sort(-rng.dirichlet([1, 1], size))
+    each = (stats.poisson.pmf(COUNTS[:, None, None], mu) * w).sum(axis=2).prod(axis=0)
+    assert_evidence(fit, np.log(each.mean()), stats.sem(each) / each.mean())

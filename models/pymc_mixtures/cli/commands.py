@@ -10,6 +10,7 @@ import matplotlib
 from pymc_mixtures.cli import outputs
 from pymc_mixtures.cli.inputs import new_rows_for, recipe_of
 from pymc_mixtures.cli.report import report
+from pymc_mixtures.cli.tables import PARQUET, WORKBOOKS
 from pymc_mixtures.errors import MixtureWarning
 from pymc_mixtures.files import replacing
 from pymc_mixtures.fitting import sample
@@ -66,6 +67,8 @@ def _fit(options: Namespace) -> None:
 
 
 def _predict(options: Namespace) -> None:
+    if options.out is not None and options.out.suffix.lower() in (*PARQUET, *WORKBOOKS):
+        raise ValueError(f"--out is written as CSV, so it cannot be a {options.out.suffix} file.")
     if options.out is not None and options.out.exists():
         if any(map(options.out.samefile, (options.file, options.fit))):
             raise ValueError(f"--out would replace the input {options.out}.")

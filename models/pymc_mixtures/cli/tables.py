@@ -13,7 +13,7 @@ import pandas as pd
 from pymc_mixtures.errors import DataError
 from pymc_mixtures.observations import listing
 
-_PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = ",;\t"
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -185,14 +185,14 @@ def read_table(
     numbers would merge any, such as 1.1 and 1.10.
     """
     suffix = path.suffix.lower()
-    if suffix in _PARQUET:
+    if suffix in PARQUET:
         table = _parquet(path)
-    elif suffix in _WORKBOOKS:
+    elif suffix in WORKBOOKS:
         table = _with_header(_sheet_cells(path, dialect), dialect)
     else:
         table = _with_header(_cells(_text(path, dialect.encoding), dialect), dialect)
     chosen = _chosen(table, path, columns or [name for name in table if name in wanted])
-    return chosen if suffix in _PARQUET else _as_values(chosen, dialect, identifiers)
+    return chosen if suffix in PARQUET else _as_values(chosen, dialect, identifiers)
 
 
 def _as_values(

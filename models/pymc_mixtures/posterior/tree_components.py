@@ -1,19 +1,27 @@
 """Finding the components in draws from a model of which nothing is known."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
+import pymc as pm
 import xarray as xr
 
 from pymc_mixtures.draws import SAMPLE_DIMS
 from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.layout import COMPONENT
 from pymc_mixtures.posterior.matching import by_features, standardised, switched_share
+from pymc_mixtures.sampling.model_density import ModelDensity
 from pymc_mixtures.symmetry import permute_all, symmetry_classes
 
-_CLEARLY_APART = 5.0  # standard deviations
+# What relabelling does to a variable's variance. Matching mere noise does not gather it so far.
+_GATHERED, _SCATTERED = 0.2, 1.2
+_SWITCHED = 0.05
+_MOST_TRIED = 10
+LOCATIONS = ("mu", "mean", "means", "loc", "lam", "p", "coef")
+USUAL_NAMES = (*LOCATIONS, "sigma", "sigmas", "sd", "scale", "tau", "cov", "nu")
 
 
 def _own_dims(array: xr.DataArray) -> list[str]:
@@ -51,21 +59,47 @@ def _component_dim(posterior: xr.Dataset, named: list[str]) -> str:
     return firsts[0]
 
 
-def _switching(values: Array) -> float | None:
-    """Return the share of switched draws in one variable, if it tells the components apart."""
-    features = standardised({"": values[:: 1 + len(values) // 500]})
-    order = by_features(features, 0, np.zeros(values.shape[1]))
-    centres = np.take_along_axis(features, order[..., None], axis=1).mean(axis=0)
-    gaps = np.linalg.norm(centres[:, None] - centres, axis=-1)[np.triu_indices(len(centres), 1)]
-    return switched_share(order) if (gaps > _CLEARLY_APART).all() else None
+def _order(features: Array) -> Array:
+    return by_features(features, 0, np.zeros(features.shape[1]))
 
 
-def _bystanders(candidates: dict[str, Array]) -> set[str]:
-    """Name the vectors that have K entries by chance: they stay put while the others switch."""
-    shares = {name: _switching(values) for name, values in candidates.items()}
-    if not any(shares.values()):
-        return set()
-    return {name for name, share in shares.items() if share == 0}
+def _bystanders(candidates: dict[str, Array]) -> set[str] | None:
+    """Name the vectors that have K entries by chance: undoing the others' switching scatters them.
+
+    Returns None if too little switches for that to show.
+    """
+    features = {n: standardised({n: x[:: 1 + len(x) // 500]}) for n, x in candidates.items()}
+
+    def scatter(order: Array, name: str) -> float:
+        moved = np.take_along_axis(features[name], order[..., None], axis=1)
+        return float((moved.var(axis=0).sum() + 1e-9) / (features[name].var(axis=0).sum() + 1e-9))
+
+    switching = [n for n, x in features.items() if scatter(_order(x), n) < _GATHERED]
+    order = _order(np.concatenate([features[name] for name in switching or features], axis=2))
+    if not switching or switched_share(order) < _SWITCHED:
+        return None
+    return {name for name in features if scatter(order, name) > _SCATTERED}
+
+
+def _symmetric(
+    model: pm.Model,
+    point: dict[str, Array],
+    found: "TreeComponents",
+    unnamed: dict[str, str],
+    dims: dict[str, tuple[str, ...]],
+) -> set[str] | None:
+    """Return the most of the ``unnamed`` variables whose entries the model lets trade places."""
+    density, order = ModelDensity(model), np.roll(np.arange(found.k), 1)
+    free, height = [name for name in unnamed if name in point], density(point)
+    for size in range(len(free), -1, -1) if len(free) <= _MOST_TRIED else ():
+        for names in combinations(free, size):
+            moved = {d: x for d, x in found.dims.items() if d not in unnamed.values()}
+            moved |= {unnamed[name]: np.arange(found.k) for name in names}
+            if np.isclose(
+                density(permute_all(point, dims, moved, order, found.indicators)), height, rtol=1e-9
+            ):
+                return {*names} | (unnamed.keys() - point.keys())
+    return None
 
 
 def _is_indicator(array: xr.DataArray, k: int) -> bool:
@@ -77,12 +111,25 @@ def _is_indicator(array: xr.DataArray, k: int) -> bool:
 class TreeComponents:
     """``dims`` maps each dimension that runs over components to those components.
 
-    ``indicators`` names the variables whose values are components.
+    ``indicators`` names the variables whose values are components, and ``guessed`` those that
+    are taken to vary by component only because they have K entries.
     """
 
     dim: str
     dims: dict[str, Array]
     indicators: tuple[str, ...]
+    guessed: tuple[str, ...] = ()
+
+    @classmethod
+    def named(cls, posterior: xr.Dataset, dim: str) -> Self:
+        """Return just ``dim`` and, in a factory's model, each family's share of it."""
+        labels = posterior[dim].to_index()
+        dims = {
+            str(other): labels.get_indexer(posterior[other].to_index())
+            for other in posterior.dims
+            if other == dim or (dim == COMPONENT and str(other).endswith(f"_{COMPONENT}"))
+        }
+        return cls(dim, dims, ())
 
     @classmethod
     def find(
@@ -91,6 +138,7 @@ class TreeComponents:
         dim: str | None,
         var_names: Iterable[str] | None,
         indicators: Iterable[str] | None,
+        model: pm.Model | None = None,
     ) -> "TreeComponents":
         """Work out whatever the user has not named."""
         named, given = (
@@ -101,12 +149,7 @@ class TreeComponents:
         dim = dim or _component_dim(posterior, named)
         if dim not in posterior.dims:
             raise ValueError(f"The posterior has no dimension {dim!r}: {[*posterior.dims]}.")
-        k, labels = posterior.sizes[dim], posterior[dim].to_index()
-        dims = {
-            str(other): labels.get_indexer(posterior[other].to_index())
-            for other in posterior.dims
-            if other == dim or (dim == COMPONENT and str(other).endswith(f"_{COMPONENT}"))
-        }
+        k, dims = posterior.sizes[dim], cls.named(posterior, dim).dims
         unnamed = {}
         for name in named or map(str, posterior):
             own = _own_dims(posterior[name])
@@ -119,13 +162,27 @@ class TreeComponents:
             elif named:
                 raise ValueError(f"var_names has {name!r}, which has no axis of {k} components.")
         found = cls(dim, dims | dict.fromkeys(unnamed.values(), np.arange(k)), ())
-        if unnamed and not named and k > 1:
-            for name in _bystanders(found.parameters(posterior)) & unnamed.keys():
-                del found.dims[unnamed[name]]
         if indicators is None:
             loose = (name for name, x in posterior.items() if not found.dims.keys() & {*x.dims})
             given = [str(n) for n in loose if n == "z" or _is_indicator(posterior[n], k)]
-        return cls(dim, found.dims, tuple(given))
+        found = replace(found, indicators=tuple(given))
+        return found if named or k == 1 or not unnamed else found._sifted(posterior, unnamed, model)
+
+    def _sifted(
+        self, posterior: xr.Dataset, unnamed: dict[str, str], model: pm.Model | None
+    ) -> Self:
+        """Keep those of the unnamed variables that the model, or else the draws, bear out."""
+        kept = None
+        if model is not None and all(rv.name in posterior for rv in model.free_RVs):
+            point = {rv.name: flat_draws(posterior[rv.name])[0] for rv in model.free_RVs}
+            dims = {name: tuple(_own_dims(posterior[name])) for name in point}
+            kept = _symmetric(model, point, self, unnamed, dims)
+        if kept is None and (bystanders := _bystanders(self.parameters(posterior))) is not None:
+            kept = unnamed.keys() - bystanders
+        if kept is None:
+            return replace(self, guessed=tuple(name for name in unnamed if name not in USUAL_NAMES))
+        dropped = {unnamed[name] for name in unnamed.keys() - kept}
+        return replace(self, dims={d: x for d, x in self.dims.items() if d not in dropped})
 
     @property
     def k(self) -> int:

@@ -16,7 +16,7 @@ from pymc_mixtures.posterior.fit import MixtureFit
 from pymc_mixtures.posterior.matching import SOURCE
 from pymc_mixtures.posterior.record import MixtureRecord
 from pymc_mixtures.posterior.relabelling import telling_rows
-from pymc_mixtures.posterior.tree_components import TreeComponents, flat_draws
+from pymc_mixtures.posterior.tree_components import LOCATIONS, TreeComponents, flat_draws
 from pymc_mixtures.posterior.tree_memberships import Memberships
 from pymc_mixtures.provenance import provenance_of
 from pymc_mixtures.spec import Spec
@@ -28,7 +28,6 @@ type Method = Literal["auto", "order", "pivot", "ecr", "stephens"]
 METHODS = ("auto", "order", "pivot", "ecr", "stephens")
 PROBABILITY = "label_probability"
 _MOVED = "relabelled"
-_LOCATIONS = ("mu", "mean", "means", "loc", "lam", "p", "coef")
 
 
 def _group(tree: xr.DataTree, name: str) -> xr.Dataset:
@@ -43,7 +42,7 @@ def _keys(parameters: dict[str, Array], by: str | None) -> Array:
     """Return ``[draw, K]``: the first entry of the variable that orders the components."""
     if by is None:
         others = [name for name, x in parameters.items() if not np.allclose(x.sum(axis=1), 1)]
-        by = next((x for x in _LOCATIONS if x in parameters), next(iter(others or parameters)))
+        by = next((x for x in LOCATIONS if x in parameters), next(iter(others or parameters)))
     if by not in parameters:
         raise ValueError(f"by must be one of {', '.join(parameters)}; got {by!r}.")
     return parameters[by].reshape(*parameters[by].shape[:2], -1)[..., 0]
@@ -97,6 +96,16 @@ def _permuted(
     return tree
 
 
+def _recorded(posterior: xr.Dataset, source: xr.DataArray) -> TreeComponents:
+    """Return what an earlier relabelling moved."""
+    found = TreeComponents.named(posterior, str(source.dims[-1]))
+    if _MOVED not in source.attrs:  # `sample` moves only what the factory named
+        return replace(found, indicators=("z",) * ("z" in posterior))
+    moved = json.loads(source.attrs[_MOVED])
+    dims = {dim: found.dims.get(dim, np.arange(found.k)) for dim in moved["dims"]}
+    return replace(found, dims=dims, indicators=tuple(moved["indicators"]))
+
+
 def relabel(
     idata: xr.DataTree | MixtureFit,
     method: Method = "auto",
@@ -128,7 +137,8 @@ def relabel(
         The dimension that runs over components: by default ``"component"``, or the weights'.
     var_names : list of str, optional
         The variables to move, beside those that have ``dim``. By default, those whose
-        dimensions the model left unnamed and that have an axis of K entries.
+        dimensions the model left unnamed and that have an axis of K entries, unless the model
+        or the draws show them to be common to all components.
     indicators : list of str, optional
         Variables whose values are components: by default ``z``, and integers from 0 to K - 1.
 
@@ -155,7 +165,10 @@ def relabel(
     if not isinstance(idata, xr.DataTree) or "posterior" not in idata:
         raise ValueError("idata must be a DataTree with a posterior group, as pm.sample returns.")
     posterior, stats = _group(idata, "posterior"), _group(idata, "sample_stats")
-    components = TreeComponents.find(posterior, dim, var_names, indicators)
+    if SOURCE in stats and (dim, var_names, indicators) == (None, None, None):
+        components = _recorded(posterior, stats[SOURCE])
+    else:
+        components = TreeComponents.find(posterior, dim, var_names, indicators, model)
     parameters, pivot = components.parameters(posterior), _best_draw(stats)
     classes = components.classes if known is None else known.classes
     shape = posterior.sizes["chain"], posterior.sizes["draw"], components.k
@@ -182,11 +195,19 @@ def relabel(
     features = matching.standardised(
         {n: x for n, x in parameters.items() if x[0, 0].size <= max(least, 100)}
     )
+    doubtful = [name for name in components.guessed if name != by]
+    if doubtful and (by is not None or method == "order"):
+        raise ValueError(
+            f"Too little switches to tell whether {doubtful[0]!r} varies by component or has "
+            f"{components.k} entries by chance. Pass var_names= or model=."
+        )
     if method == "order":
         order = sort_within(classes, keys)
     else:
         order = _order(method, members, features, pivot, classes)
-        order = order[:, sort_within(classes, np.take_along_axis(keys, order, 1).mean(axis=0))]
+        # Sorting all draws would corrupt a variable that was wrongly guessed.
+        places = order if doubtful else np.take_along_axis(keys, order, 1)
+        order = order[:, sort_within(classes, places.mean(axis=0))]
     aligned = np.take_along_axis(features, order[..., None], axis=1)
     probabilities = matching.label_probabilities(aligned, classes).reshape(shape)
 
@@ -227,15 +248,8 @@ def restore_labels(idata: xr.DataTree, *, model: pm.Model | None = None) -> xr.D
     stats = _group(idata, "sample_stats")
     if SOURCE not in stats:
         return idata.copy()
-    source, posterior = stats[SOURCE], _group(idata, "posterior")
-    components = TreeComponents.find(posterior, str(source.dims[-1]), None, None)
-    if _MOVED in source.attrs:
-        moved, everyone = json.loads(source.attrs[_MOVED]), np.arange(components.k)
-        dims = {dim: components.dims.get(dim, everyone) for dim in moved["dims"]}
-        components = replace(components, dims=dims, indicators=tuple(moved["indicators"]))
-    else:  # `sample` moves only what the factory named
-        dims = {dim: x for dim, x in components.dims.items() if "_dim_" not in dim}
-        components = replace(components, dims=dims, indicators=("z",))
+    source = stats[SOURCE]
+    components = _recorded(_group(idata, "posterior"), source)
     tree = _permuted(idata, components, np.argsort(source.values, axis=-1), model)
     tree["sample_stats"] = xr.DataTree(stats.drop_vars([SOURCE, PROBABILITY], errors="ignore"))
     return tree

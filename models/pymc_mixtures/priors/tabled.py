@@ -31,9 +31,13 @@ class TabledPrior(Prior):
         return cls(entry, limits, repr(prior))
 
     @classmethod
-    def flat(cls, prior: Prior, shape: Shape) -> Self:
-        """Return a density of one on an interval that holds all of a prior's support."""
-        table = cls.of(prior, shape, CompiledPrior(kernels.flat, np.zeros((1, *shape))))
+    def flat(cls, prior: Prior, shape: Shape, classes: Array | int) -> Self:
+        """Return a density of one on an interval that holds all of a prior's support.
+
+        It treats components alike only if their ``classes`` are equal.
+        """
+        marks = (np.zeros(shape).T + classes).T[None]
+        table = cls.of(prior, shape, CompiledPrior(kernels.flat, marks))
         table.limits[0], table.limits[1] = table.limits[0].min(), table.limits[1].max()
         return table
 

@@ -20,13 +20,9 @@ _RIVAL_WINDOW = 4.0  # in log density: about 2% of the mass
 class ModelDensity:
     """A model's joint log density at points in the variables' own units."""
 
-    def __init__(self, model: pm.Model, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, model: pm.Model) -> None:
         self._logp = remove_value_transforms(model).compile_logp(mode=INTERPRETED)
         self._defaults = make_initial_point_fn(model=model, return_transformed=False)(0)
-        self._dims = {
-            name: tuple(model.named_vars_to_dims.get(name, ())) for name in self._defaults
-        }
 
     def __call__(self, point: Point) -> float:
         """Evaluate a point; variables left out stand at the model's own starting values."""
@@ -36,6 +32,17 @@ class ModelDensity:
         }
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(self._logp(full), nan=-np.inf, neginf=-np.inf))
+
+
+class MixtureDensity(ModelDensity):
+    """The same for a model that has a factory's components."""
+
+    def __init__(self, model: pm.Model, layout: Layout) -> None:
+        super().__init__(model)
+        self.layout = layout
+        self._dims = {
+            name: tuple(model.named_vars_to_dims.get(name, ())) for name in self._defaults
+        }
 
     def _traded(self, point: Point, first: int, second: int) -> Point:
         order = np.arange(self.layout.k)

@@ -10,7 +10,7 @@ from pymc_mixtures.parallel import Workers
 from pymc_mixtures.sampling import initvals
 from pymc_mixtures.sampling.chain import Chain, sweeps_only
 from pymc_mixtures.sampling.initvals import Point
-from pymc_mixtures.sampling.model_density import ModelDensity
+from pymc_mixtures.sampling.model_density import MixtureDensity
 from pymc_mixtures.sampling.modes import survey
 from pymc_mixtures.sampling.stand_ins import with_stand_in_priors
 from pymc_mixtures.sampling.target import Posterior
@@ -29,7 +29,7 @@ class Starts(NamedTuple):
 def mixture_starts(
     model: pm.Model,
     spec: Spec,
-    density: ModelDensity | None,
+    density: MixtureDensity | None,
     given: list[Point],
     workers: Workers,
     rng: np.random.Generator,
@@ -59,7 +59,7 @@ def mixture_starts(
     return Starts(points, posterior.variables(landscape.modes[0].pilot))
 
 
-def _possible(point: Point, own: Point, density: ModelDensity) -> Point:
+def _possible(point: Point, own: Point, density: MixtureDensity) -> Point:
     """Leave to the model's own starting values whatever it rules out."""
     if density(point) > -np.inf:
         return point

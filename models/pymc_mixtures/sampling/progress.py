@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 _COUNTED = "{desc}: {percentage:3.0f}%|{bar:24}| {n_fmt}/{total_fmt} {unit} [{elapsed}<{remaining}]"
 _UNCOUNTED = "{desc}..."
+_LOG_SECONDS = 10.0  # a log file keeps every update
 _COMPILING = "compiling (kept for later runs)"
 
 
@@ -27,9 +28,12 @@ class Progress(event.Listener):
 
     def __enter__(self) -> Self:
         # Notebooks paint standard error red.
-        stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+        in_notebook = "ipykernel" in sys.modules
+        stream = sys.stdout if in_notebook else sys.stderr
+        interval = 0.1 if in_notebook or stream.isatty() else _LOG_SECONDS
+        options = {"file": stream, "disable": not self.shown, "mininterval": interval}
         self._bar = self._exit.enter_context(
-            _Bar(desc="starting", bar_format=_UNCOUNTED, file=stream, disable=not self.shown)
+            _Bar(desc="starting", bar_format=_UNCOUNTED, **options)
         )
         if self.shown:
             self._exit.enter_context(event.install_listener("numba:compile", self))

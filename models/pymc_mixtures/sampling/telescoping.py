@@ -25,7 +25,8 @@ _EFFORT = Effort(12, kept=2, search=Stopping(0.05, cycles=10), finish=Stopping(0
 _SURPLUS_AT_START = (0, 1, 0, 2)
 # Much work may go to reach a usable standard error, and less to refine that.
 _USABLE_ERROR = 0.015
-_FIRST_WORK, _WORK_FOR_PRECISION, _MOST_WORK = 1e8, 4e9, 20e9
+_FIRST_WORK, _WORK_FOR_PRECISION, _MOST_WORK = 1e8, 7e9, 30e9
+_WORK_PER_NUMBER = 100  # of drawing a parameter
 _THINNING_ALWAYS_ALLOWED = 8
 
 
@@ -177,7 +178,11 @@ class TelescopingSampler:
         """Run ever longer rounds, each the warm-up of the next, until one is precise enough."""
 
         def affordable(work: float, k: float) -> float:
-            one_sweep = sweep_work(self.posterior, k / self.posterior.layout.k)
+            layout = self.posterior.layout
+            one_sweep = (
+                sweep_work(self.posterior, k / layout.k)
+                + _WORK_PER_NUMBER * layout.size * k / layout.k
+            )
             return work / (one_sweep * draws * len(self.chains))
 
         thinning = first = max(1, round(affordable(min(effort, 1) * _FIRST_WORK, max(self.sizes))))

@@ -108,9 +108,12 @@ class _Integrand:
 
     def __init__(self, spec: Spec, draws: Draws) -> None:
         layout, unknown = spec.layout, unknown_priors(spec)
-        shapes = {name: layout.variables[name].shape for name in unknown}
-        self._others = {n: _pymc_prior(spec.priors[n], n, shape) for n, shape in shapes.items()}
-        flat = {n: TabledPrior.flat(spec.priors[n], shape) for n, shape in shapes.items()}
+        self._others, flat = {}, {}
+        for name in unknown:
+            variable, prior = layout.variables[name], spec.priors[name]
+            classes = 0 if variable.shared else spec.classes[variable.components]
+            self._others[name] = _pymc_prior(prior, name, variable.shape)
+            flat[name] = TabledPrior.flat(prior, variable.shape, classes)
         self.posterior = posterior = Posterior(replace(spec, priors=spec.priors | flat))
         # The kernels sort the draws of an exchangeable model, whose evidence ordering leaves alone.
         constrained = len(posterior.target.labels.ascending) > 0
@@ -145,13 +148,8 @@ class _Integrand:
                 log_density[possible] += sum(f(values[name]) for name, f in self._others.items())
         if proposed:
             own, found = self.posterior.locate(self.pivot, states[possible])
-            angles = (
-                np.repeat(
-                    self.pivot.periods[(sites := self.posterior.sites.sampling)["at"]],
-                    sites["free_size"],
-                )
-                > 0
-            )
+            sites = self.posterior.sites.sampling
+            angles = np.repeat(self.pivot.periods[sites["at"]] > 0, sites["free_size"])
             turned = (np.abs(own - free[possible])[:, angles] > 1).any(axis=1)
             log_density[possible[turned | (found != names[possible]).any(axis=1)]] = -np.inf
         return np.where(np.isnan(log_density), -np.inf, log_density) + self._constant

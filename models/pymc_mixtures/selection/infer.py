@@ -246,7 +246,7 @@ def infer_k(
         That of the model behind `KPosterior.fit`.
     precision : float, default 0.004
         Sampling stops when no probability has a larger Monte Carlo standard error, or when the
-        work runs out: a few seconds' worth once the errors are below 0.015, five times that before.
+        work runs out: a few seconds' worth once the errors are below 0.015, four times that before.
     effort : float, default 1
         Scales those limits on the work.
     draws : int, default 500
@@ -274,6 +274,10 @@ def infer_k(
     cores = None if cores is None else whole_number(cores, "cores", least=1)
     if not (precision > 0 and 0 < effort < np.inf):
         raise ValueError(f"precision and effort must be positive; got {precision} and {effort}.")
+    if isinstance(family, range):
+        raise ValueError(
+            "infer_k's second argument is the family. Limit K with k_prior={K: 1, ...}."
+        )
     gamma = _concentration(priors, concentration)
     if isinstance(priors, Mapping):
         priors = {name: prior for name, prior in priors.items() if name != WEIGHTS}
