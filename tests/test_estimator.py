@@ -19,7 +19,7 @@ X, Z = CASES["mvnormal"].simulate(600)
 CANNOT_APPLY = {
     "check_sample_weight_equivalence_on_dense_data": (
         "Counted and repeated rows have the same posterior, but not the same Monte Carlo draws."
-    ),
+    )
 }
 
 

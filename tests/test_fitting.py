@@ -2,6 +2,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import time
 
 import numba
 import numpy as np
@@ -140,7 +141,8 @@ def test_ctrl_c_ends_a_run_that_would_take_many_minutes(factory, engine):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             # Carriage returns end lines here, so each is one state of the bar.
-            next(line for line in process.stderr if "draws [00:02" in line)
+            next(line for line in process.stderr if "draws [" in line)
+            time.sleep(2)
             process.send_signal(signal.SIGINT)
             assert "KeyboardInterrupt" in process.communicate(timeout=30)[1]
         finally:

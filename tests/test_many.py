@@ -72,6 +72,11 @@ def test_groups_can_be_several_columns_or_an_array():
     assert list(fit_many(two_groups(), by=np.arange(300) % 2, k=1, draws=50).fits) == [0, 1]
 
 
+def test_groups_can_be_a_level_of_the_index(local):
+    indexed = fit_many(sensors().set_index("sensor", append=True))
+    pd.testing.assert_frame_equal(indexed.table, local.table)
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [

@@ -45,7 +45,7 @@ def test_later_edits_to_the_data_do_not_reach_the_observations():
         (np.ma.array([1, 2, 3], mask=[0, 0, 1]), "missing values.*row 2"),
         (pd.Series([1, pd.NA, 3], index=list("abc"), dtype="Int64"), "missing values.*row b"),
         ([1, 2, -np.inf], "infinite values.*row 2"),
-        ([1, 2, 1e200], "beyond 1e.100.*row 2"),
+        ([1, 2, 1e200], "beyond 1e.60.*row 2"),
         ([1e-200, 2e-200, 3e-200], "spans only"),
         ([1, "<0.1", 3], r"text.*row 1 \('<0.1'\)"),
         (["1", "2", "3"], "text.*3 of 3"),

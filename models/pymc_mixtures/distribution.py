@@ -83,7 +83,7 @@ class MixtureDistribution:
         self.params = {name: value for name, value in params.items() if name != WEIGHTS}
         self._one_draw = {name: value[None] for name, value in params.items()}
         self._states = layout.pack(self._one_draw)
-        self._n_columns = sum(not str(name).startswith(":") for name in layout.columns)
+        self._n_columns = len(layout.user_columns)
 
     def __repr__(self) -> str:
         families = ", ".join(dict.fromkeys(repr(part.family) for part in self._layout.parts))

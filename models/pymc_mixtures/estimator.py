@@ -151,9 +151,7 @@ class BayesianMixture(DensityMixin, BaseEstimator):
             self.__dict__.pop(stale, None)
         family = layout.parts[0].family
         if len(layout.parts) == 1 and family.name in ("normal", "mvnormal"):
-            own = {
-                n: v.by_component(draws[n]) for n, v in layout.variables_of(layout.parts[0]).items()
-            }
+            own = layout.parameters_of(layout.parts[0], draws)
             self.means_ = own["mu"].mean(axis=0).reshape(layout.k, -1)
             matrices = (
                 family.matrices(**own)

@@ -169,6 +169,7 @@ class Design:
         if any(name.startswith("offset(") and not name.endswith(")") for name in names):
             raise DataError(f"An offset must be numbers, not labels, in {text!r}.")
         self.terms = tuple(name for name in names if not name.startswith("offset("))
+        self._learned = frame, np.asarray(matrix)
         self.groupings = {
             str(term): [names[i] for i in indices]
             for term, indices in self._spec.term_indices.items()
@@ -210,7 +211,9 @@ class Design:
 
     def matrix(self, frame: pd.DataFrame) -> tuple[Array, Array]:
         """Return the design ``[row, term]`` and the sum of the offsets."""
-        values = np.asarray(self._evaluate(self._spec, frame), dtype=float).reshape(len(frame), -1)
+        source, matrix = self._learned
+        matrix = matrix if frame is source else self._evaluate(self._spec, frame)
+        values = np.asarray(matrix, dtype=float).reshape(len(frame), -1)
         for name, column in zip(self._spec.column_names, values.T, strict=True):
             if (bad := ~(np.abs(column) <= LARGEST_MAGNITUDE)).any():
                 cells = describe_cells(pd.Series(column, frame.index), bad)

@@ -196,8 +196,7 @@ def _with_what_may_be_absent(frame: pd.DataFrame, layout: Layout) -> pd.DataFram
 
 def unchecked_rows(data: Any, layout: Layout, needs_response: bool = True) -> Observations:
     """Read new rows. A frame's columns are matched by name, an array's by position."""
-    study = layout.study
-    columns = [name for name in layout.columns if not str(name).startswith(":")]
+    study, columns = layout.study, layout.user_columns
     if isinstance(data, pd.Series) and len(columns) > 1 and data.index.isin(columns).any():
         data = data.to_frame().T.infer_objects()  # one row of a frame
     if isinstance(data, pd.DataFrame):

@@ -179,6 +179,11 @@ class Layout:
         return len({column for part in self.parts for column in part.own_columns})
 
     @property
+    def user_columns(self) -> list[Hashable]:
+        """The columns under the user's own names, without those that a study reserves."""
+        return [name for name in self.columns if not str(name).startswith(":")]
+
+    @property
     def split_by_component(self) -> bool:
         """Whether components differ in family."""
         return len(self.parts[0].components) < self.k
@@ -280,6 +285,10 @@ class Layout:
     def variables_of(self, part: Part) -> dict[str, Variable]:
         """Return a part's variables under the names that its family uses."""
         return {p.name: self.variables[self.name_of(part, p.name)] for p in part.family.parameters}
+
+    def parameters_of(self, part: Part, params: Mapping[str, Array]) -> dict[str, Array]:
+        """Return a part's parameters as its family takes them, shared ones by component too."""
+        return {n: v.by_component(params[v.name]) for n, v in self.variables_of(part).items()}
 
     @property
     def size(self) -> int:

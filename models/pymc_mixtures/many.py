@@ -99,6 +99,8 @@ def _groups(data: Any, by: Any) -> tuple[list[Hashable], list[tuple[Any, pd.Data
     frame = as_frame(data)
     names = [by] if isinstance(by, str | int) else by
     if isinstance(names, list | tuple) and (len(names) != len(frame) or names[0] in frame):
+        levels = [name for name in names if name not in frame and name in frame.index.names]
+        frame = frame.assign(**{name: frame.index.get_level_values(name) for name in levels})
         if missing := [name for name in names if name not in frame]:
             raise DataError(
                 f"by names the column {missing[0]!r}; the data have {listing(map(repr, frame))}."
@@ -160,7 +162,7 @@ def fit_many(
         As for `marginal_mixture`. Default priors follow each group's own data, and ``counts``
         and the like must be columns' names.
     by : str, list of str, or array
-        The columns whose values define the groups, or each row's group.
+        The columns, or levels of the index, that define the groups; or each row's group.
     form : {"marginal", "latent"}
     draws, tune, chains, cores, engine, random_seed, progressbar
         As for `sample`. A group's result depends only on the seed, its key and its rows.

@@ -148,7 +148,7 @@ def maximise(
     params = layout.unpack(state)
     log_densities, members = prediction.averages(layout, rows.values, state[None])
     units = Units(layout, rows.values)
-    counts = np.ones(units.n) if units.counts is None else units.counts
+    counts = units.repeats
     log_likelihood = float(counts[counts > 0] @ log_densities[counts > 0])
     n = rows.n if units.row_counts is None else units.row_counts.sum()
     bic = -2 * log_likelihood + layout.n_parameters * float(np.log(n))

@@ -36,9 +36,8 @@ def _presented(layout: Layout, values: Array, labelled: bool) -> Any:
     """Return one column as an array, and several as the training data came."""
     counts = {c for part in layout.parts for c in part.columns if part.family.discrete}
     columns = {}
-    for i, name in enumerate(layout.columns):
-        if str(name).startswith(":"):
-            continue
+    for name in layout.user_columns:
+        i = layout.columns.index(name)
         column = values[:, i].astype(np.int64) if i in counts else values[:, i]
         levels = layout.levels.get(name)
         columns[name] = column if levels is None else pd.Categorical.from_codes(column, levels)

@@ -106,9 +106,8 @@ class Roles(NamedTuple):
                 raise DataError(
                     f"The data have a column {role!r}, so give {role} as a column's name."
                 )
-        return self._replace(**{role: role for role in added}), frame.assign(
-            **added
-        ) if added else frame
+        named = self._replace(**{role: role for role in added})
+        return named, frame.assign(**added) if added else frame
 
 
 NO_ROLES = Roles()
@@ -307,6 +306,7 @@ class Study:
         found: dict[Hashable, Array] = {}
         if roles == NO_ROLES:
             return found
+        frame = self.training if training else frame  # whose designs are known already
         groups = self.group_codes(frame)[0]
         if self.design is not None:
             matrix, found[OFFSET] = self.design.matrix(frame)

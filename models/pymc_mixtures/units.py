@@ -30,6 +30,11 @@ class Units:
         return None if self.grouped else self.row_counts
 
     @property
+    def repeats(self) -> Array:
+        """The same, with ones if nothing is counted."""
+        return np.ones(self.n) if self.counts is None else self.counts
+
+    @property
     def total(self) -> float:
         """The number of units, repeats included."""
         return self.n if self.counts is None else float(self.counts.sum())

@@ -78,6 +78,6 @@ def new_rows_for(layout: Layout, options: Namespace) -> pd.DataFrame:
     wanted = {str(name): name for name in (*layout.columns, *study.training.columns)}
     table = read_table(options.file, _dialect(options), [], [study.roles.groups], wanted)
     if options.no_header and not table.columns.isin(wanted).any():
-        own = [name for name in layout.columns if not str(name).startswith(":")]
+        own = layout.user_columns
         wanted = dict(zip(table.columns, own, strict=True)) if len(own) == table.shape[1] else {}
     return table.rename(columns=wanted)

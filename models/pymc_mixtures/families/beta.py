@@ -10,26 +10,12 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy import special, stats
 
-from pymc_mixtures.families.base import (
-    Derived,
-    Family,
-    Kernels,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import Derived, Family, Kernels, Parameter, Priors
 from pymc_mixtures.families.scales import Extent, weighted_moments
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-    inlined,
-)
+from pymc_mixtures.kernels.interfaces import log_density_kernel
+from pymc_mixtures.kernels.jit import Array, inlined
 from pymc_mixtures.priors import GivenPrior, LearnedScale
-from pymc_mixtures.supports import (
-    POSITIVE,
-    Interval,
-)
+from pymc_mixtures.supports import POSITIVE, Interval
 
 _MEAN_FORM = (
     Parameter("mu", Interval(0.0, 1.0, "between 0 and 1")),

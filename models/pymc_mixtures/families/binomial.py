@@ -10,13 +10,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy import special, stats
 
-from pymc_mixtures.families.base import (
-    Family,
-    Kernels,
-    Link,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import Family, Kernels, Link, Parameter, Priors
 from pymc_mixtures.families.linear_kernels import linear_predictor
 from pymc_mixtures.families.scales import weighted_moments, whole_numbers
 from pymc_mixtures.kernels import priors, vectorised
@@ -26,19 +20,10 @@ from pymc_mixtures.kernels.interfaces import (
     maximise_kernel,
     update_kernel,
 )
-from pymc_mixtures.kernels.jit import (
-    Array,
-    Kernel,
-    assign,
-    inlined,
-    pooled,
-    scratch,
-)
+from pymc_mixtures.kernels.jit import Array, Kernel, assign, inlined, pooled, scratch
 from pymc_mixtures.kernels.vectorised import count_times, dot
 from pymc_mixtures.priors import CompiledPrior, GivenPrior
-from pymc_mixtures.supports import (
-    PROBABILITY,
-)
+from pymc_mixtures.supports import PROBABILITY
 
 SUCCESSES, FAILURES, LOG_WAYS = range(3)
 TRIALS = "trials"

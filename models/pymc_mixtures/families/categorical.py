@@ -11,14 +11,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from pymc_mixtures.errors import DataError
-from pymc_mixtures.families.base import (
-    LEVEL,
-    Family,
-    Kernels,
-    Parameter,
-    Priors,
-    last_size,
-)
+from pymc_mixtures.families.base import LEVEL, Family, Kernels, Parameter, Priors, last_size
 from pymc_mixtures.families.scales import whole_numbers
 from pymc_mixtures.kernels import priors
 from pymc_mixtures.kernels.interfaces import (
@@ -27,20 +20,11 @@ from pymc_mixtures.kernels.interfaces import (
     maximise_kernel,
     update_kernel,
 )
-from pymc_mixtures.kernels.jit import (
-    Array,
-    Kernel,
-    copy_into,
-    inlined,
-    pooled,
-    scratch,
-)
+from pymc_mixtures.kernels.jit import Array, Kernel, copy_into, inlined, pooled, scratch
 from pymc_mixtures.kernels.transforms import normalise_logs
 from pymc_mixtures.observations import listing
 from pymc_mixtures.priors import CompiledPrior, GivenPrior
-from pymc_mixtures.supports import (
-    SIMPLEX,
-)
+from pymc_mixtures.supports import SIMPLEX
 
 MAX_LEVELS = 1000
 

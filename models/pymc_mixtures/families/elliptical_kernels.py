@@ -33,7 +33,14 @@ from pymc_mixtures.kernels.jit import (
     vector_at,
     viewing,
 )
-from pymc_mixtures.kernels.linalg import cholesky, gram, log_diagonal, solve_lower, solve_upper
+from pymc_mixtures.kernels.linalg import (
+    cholesky,
+    gram,
+    log_diagonal,
+    shift_by_gaussian,
+    solve_lower,
+    solve_upper,
+)
 from pymc_mixtures.kernels.vectorised import total
 
 # The statistics: these two, then centre[d], sum[d] and the lower half of scatter[d, d].
@@ -339,13 +346,7 @@ def draw_mu(stats: Array, params: Array, _: int, prior: Array, rng: np.random.Ge
     for a in range(d):
         precision[a, a] += 1.0 / prior[1, a] ** 2
         move[a] += (prior[0, a] - params[0, a]) / prior[1, a] ** 2
-    cholesky(precision, None)
-    solve_lower(precision, move)
-    for a in range(d):
-        move[a] += rng.standard_normal()
-    solve_upper(precision, move)
-    for a in range(d):
-        assign(params, a, params[0, a] + move[a])
+    shift_by_gaussian(params, 0, precision, move, rng)
 
 
 @update_kernel
@@ -370,11 +371,7 @@ def maximise_mu(stats: Array, params: Array, _: int, floor: Array) -> bool:
     precision, move = scratch(d, d), scratch(1, d)[0]
     if pooled(stats, WEIGHT) > 1e-100:
         _evidence_on_mu(stats, params, precision, move)
-        cholesky(precision, None)
-        solve_lower(precision, move)
-        solve_upper(precision, move)
-        for a in range(d):
-            assign(params, a, params[0, a] + move[a])
+        shift_by_gaussian(params, 0, precision, move, None)
     return False
 
 

@@ -9,31 +9,14 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy import stats
 
-from pymc_mixtures.families.base import (
-    NARROWEST,
-    Family,
-    Kernels,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import NARROWEST, Family, Kernels, Parameter, Priors
 from pymc_mixtures.families.poisson import COUNT, SUM, count_and_sum
 from pymc_mixtures.families.scales import Extent, weighted_mean
 from pymc_mixtures.kernels import priors
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-    maximise_kernel,
-    update_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-    Kernel,
-    assign,
-    pooled,
-)
+from pymc_mixtures.kernels.interfaces import log_density_kernel, maximise_kernel, update_kernel
+from pymc_mixtures.kernels.jit import Array, Kernel, assign, pooled
 from pymc_mixtures.priors import CompiledPrior, LearnedScale
-from pymc_mixtures.supports import (
-    POSITIVE,
-)
+from pymc_mixtures.supports import POSITIVE
 
 
 @log_density_kernel

@@ -10,29 +10,14 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy import stats
 
-from pymc_mixtures.families.base import (
-    Derived,
-    Family,
-    Kernels,
-    Link,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import Derived, Family, Kernels, Link, Parameter, Priors
 from pymc_mixtures.families.linear_kernels import linear_predictor
 from pymc_mixtures.families.scales import Extent, weighted_moments
 from pymc_mixtures.kernels import vectorised
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-    inlined,
-    scratch,
-)
+from pymc_mixtures.kernels.interfaces import log_density_kernel
+from pymc_mixtures.kernels.jit import Array, inlined, scratch
 from pymc_mixtures.priors import GivenPrior, LearnedScale
-from pymc_mixtures.supports import (
-    POSITIVE,
-)
+from pymc_mixtures.supports import POSITIVE
 
 _ALPHA = Parameter("alpha", POSITIVE, ceiling=1e9)
 _MEAN_FORM = (Parameter("mu", POSITIVE), _ALPHA)

@@ -23,7 +23,7 @@ from pymc_mixtures.kernels.jit import (
     vector_at,
     viewing,
 )
-from pymc_mixtures.kernels.linalg import cholesky, solve_lower, solve_upper
+from pymc_mixtures.kernels.linalg import shift_by_gaussian
 from pymc_mixtures.kernels.vectorised import dot, total
 
 # The statistics: these two, then centre[q], the design's products with the residuals [q], and
@@ -119,13 +119,7 @@ def draw_coefficients(
             move[a] += weight * mapping[a] * gap
             for b in range(size):
                 precision[a, b] += weight * mapping[a] * mapping[b]
-    cholesky(precision, None)
-    solve_lower(precision, move)
-    for a in range(size):
-        move[a] += rng.standard_normal()
-    solve_upper(precision, move)
-    for a in range(size):
-        assign(params, first + a, params[0, first + a] + move[a])
+    shift_by_gaussian(params, first, precision, move, rng)
 
 
 @update_kernel
@@ -145,11 +139,7 @@ def maximise_coefficients(stats: Array, params: Array, first: int, floor: Array)
     if trace > 0.0:
         for a in range(size):  # a component may hold no row of some level
             precision[a, a] += _RIDGE * trace
-        cholesky(precision, None)
-        solve_lower(precision, move)
-        solve_upper(precision, move)
-        for a in range(size):
-            assign(params, first + a, params[0, first + a] + move[a])
+        shift_by_gaussian(params, first, precision, move, None)
     return False
 
 

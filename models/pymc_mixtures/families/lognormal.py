@@ -10,24 +10,10 @@ from pytensor.tensor import TensorVariable
 from scipy import stats
 
 from pymc_mixtures.families import normal
-from pymc_mixtures.families.base import (
-    NARROWEST,
-    Family,
-    Kernels,
-    Link,
-    Priors,
-)
+from pymc_mixtures.families.base import NARROWEST, Family, Kernels, Link, Priors
 from pymc_mixtures.families.scales import Extent
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-    maximise_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-    Kernel,
-    assign,
-    inlined,
-)
+from pymc_mixtures.kernels.interfaces import log_density_kernel, maximise_kernel
+from pymc_mixtures.kernels.jit import Array, Kernel, assign, inlined
 from pymc_mixtures.priors import CompiledPrior
 
 

@@ -8,29 +8,15 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from pymc_mixtures.families import student_t
-from pymc_mixtures.families.base import (
-    FEATURE,
-    FEATURE_BIS,
-    Kernels,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import FEATURE, FEATURE_BIS, Kernels, Parameter, Priors
 from pymc_mixtures.families.elliptical import Elliptical
 from pymc_mixtures.families.elliptical_kernels import degrees_of_freedom, measure
 from pymc_mixtures.kernels import vectorised
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-    scratch,
-)
+from pymc_mixtures.kernels.interfaces import log_density_kernel
+from pymc_mixtures.kernels.jit import Array, scratch
 from pymc_mixtures.kernels.special import log_rising
 from pymc_mixtures.kernels.vectorised import total
-from pymc_mixtures.supports import (
-    COVARIANCE,
-    REAL,
-)
+from pymc_mixtures.supports import COVARIANCE, REAL
 
 
 @log_density_kernel

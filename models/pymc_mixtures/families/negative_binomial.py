@@ -8,29 +8,16 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy import stats
 
-from pymc_mixtures.families.base import (
-    Kernels,
-    Link,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import Kernels, Link, Parameter, Priors
 from pymc_mixtures.families.linear_kernels import linear_predictor
 from pymc_mixtures.families.poisson import CountFamily, log_count
 from pymc_mixtures.families.scales import weighted_moments
 from pymc_mixtures.kernels import vectorised
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-    inlined,
-    scratch,
-)
+from pymc_mixtures.kernels.interfaces import log_density_kernel
+from pymc_mixtures.kernels.jit import Array, inlined, scratch
 from pymc_mixtures.kernels.special import log_rising
 from pymc_mixtures.priors import GivenPrior
-from pymc_mixtures.supports import (
-    POSITIVE,
-)
+from pymc_mixtures.supports import POSITIVE
 
 
 @inlined

@@ -195,8 +195,27 @@ def richardson_green(extent: Extent) -> Priors:
     }
 
 
+class LocationScale(Family):
+    """A family on the whole line, with location ``mu`` and scale ``sigma``."""
+
+    location = "mu"
+
+    def default_priors(self, values: Array) -> Priors:
+        return richardson_green(Extent.of_column(values))
+
+    def guess(self, values: Array, shares: Array) -> dict[str, Any]:
+        mean, variance = weighted_moments(values[:, 0], shares)
+        return {"mu": mean, "sigma": np.sqrt(variance)}
+
+    def floors(self, resolutions: Array) -> dict[str, Any]:
+        return {"sigma": NARROWEST * resolutions[0]}
+
+    def widths(self, **params: Array) -> Array:
+        return params["sigma"]
+
+
 @dataclass(frozen=True)
-class Normal(Family):
+class Normal(LocationScale):
     """Normal components with mean ``mu`` and standard deviation ``sigma``.
 
     The default prior is Richardson and Green's (1997), with a floor set by the data's
@@ -216,7 +235,6 @@ class Normal(Family):
 
     name = "normal"
     parameters = (MU, SIGMA)
-    location = "mu"
     kernels = kernels_for(1)
     link = Link(
         "mu", "identity", prepared_response, regression_log_density, 1.1, normal_errors=True
@@ -225,25 +243,12 @@ class Normal(Family):
     def distribution(self, **params: Any) -> TensorVariable:
         return pm.Normal.dist(**params)
 
-    def default_priors(self, values: Array) -> Priors:
-        return richardson_green(Extent.of_column(values))
-
     def preset_priors(self, preset: str, values: Array) -> Priors | None:
         no_floor = Extent.of_column(values)._replace(resolution=np.zeros(()))
         return richardson_green(no_floor) if preset == "richardson-green" else None
 
     def conjugate_update(self, parameter: str, prior: CompiledPrior) -> Kernel | None:
         return conjugate_update(parameter, prior)
-
-    def guess(self, values: Array, shares: Array) -> dict[str, Any]:
-        mean, variance = weighted_moments(values[:, 0], shares)
-        return {"mu": mean, "sigma": np.sqrt(variance)}
-
-    def floors(self, resolutions: Array) -> dict[str, Any]:
-        return {"sigma": NARROWEST * resolutions[0]}
-
-    def widths(self, **params: Array) -> Array:
-        return params["sigma"]
 
     def mean(self, **params: Any) -> Any:
         return params["mu"]

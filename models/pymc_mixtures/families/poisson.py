@@ -9,13 +9,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy import special, stats
 
-from pymc_mixtures.families.base import (
-    Family,
-    Kernels,
-    Link,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import Family, Kernels, Link, Parameter, Priors
 from pymc_mixtures.families.linear_kernels import linear_predictor
 from pymc_mixtures.families.scales import weighted_moments, whole_numbers
 from pymc_mixtures.kernels import priors, vectorised
@@ -25,19 +19,10 @@ from pymc_mixtures.kernels.interfaces import (
     maximise_kernel,
     update_kernel,
 )
-from pymc_mixtures.kernels.jit import (
-    Array,
-    Kernel,
-    assign,
-    inlined,
-    pooled,
-    scratch,
-)
+from pymc_mixtures.kernels.jit import Array, Kernel, assign, inlined, pooled, scratch
 from pymc_mixtures.kernels.vectorised import dot, total
 from pymc_mixtures.priors import CompiledPrior, LearnedScale
-from pymc_mixtures.supports import (
-    POSITIVE,
-)
+from pymc_mixtures.supports import POSITIVE
 
 COUNT, SUM = range(2)
 _LEAST_MEAN = 1e-12

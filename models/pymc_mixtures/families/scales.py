@@ -60,6 +60,8 @@ def whole_numbers(values: Array) -> Array:
 
 def check_spread(frame: pd.DataFrame, k: int, family: str) -> None:
     """Refuse columns in which ``k`` components cannot each have a width."""
+    if len(frame) == 1:
+        raise DataError(f"The {family} family cannot learn a spread from a single row.")
     most = 0
     for name, column in frame.items():
         distinct = column.iloc[:_ROWS_TO_PROBE].dropna().unique()

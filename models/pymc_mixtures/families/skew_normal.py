@@ -10,26 +10,14 @@ from pytensor.tensor import TensorVariable
 from scipy import stats
 
 from pymc_mixtures.families import normal
-from pymc_mixtures.families.base import (
-    NARROWEST,
-    Family,
-    Kernels,
-    Parameter,
-    Priors,
-)
-from pymc_mixtures.families.scales import Extent, weighted_moments
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-)
+from pymc_mixtures.families.base import Kernels, Parameter, Priors
+from pymc_mixtures.families.scales import weighted_moments
+from pymc_mixtures.kernels.interfaces import log_density_kernel
+from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.special import log_normal_cdf
 from pymc_mixtures.kernels.vectorised import LOG_2PI
 from pymc_mixtures.priors import GivenPrior
-from pymc_mixtures.supports import (
-    REAL,
-)
+from pymc_mixtures.supports import REAL
 
 _MOST_SKEWNESS = 0.95  # the family's own limit is 0.9953
 
@@ -45,7 +33,7 @@ def log_density(block: Array, params: Array, out: Array) -> None:
 
 
 @dataclass(frozen=True)
-class SkewNormal(Family):
+class SkewNormal(normal.LocationScale):
     """Asymmetric components with location ``mu``, scale ``sigma`` and shape ``alpha``.
 
     ``mu`` and ``sigma`` have the Normal's default priors, and alpha ~ Normal(0, 5).
@@ -60,7 +48,6 @@ class SkewNormal(Family):
 
     name = "skew_normal"
     parameters = (normal.MU, normal.SIGMA, Parameter("alpha", REAL, ceiling=1e3))
-    location = "mu"
     kernels = Kernels(log_density, work=4.0)
 
     def distribution(self, **params: Any) -> TensorVariable:
@@ -68,7 +55,7 @@ class SkewNormal(Family):
 
     def default_priors(self, values: Array) -> Priors:
         alpha = GivenPrior.of(pm.Normal, 0, 5)
-        return {**normal.richardson_green(Extent.of_column(values)), "alpha": alpha}
+        return {**super().default_priors(values), "alpha": alpha}
 
     def guess(self, values: Array, shares: Array) -> dict[str, Any]:
         """Match three moments, since EM cannot leave the stationary point at alpha = 0."""
@@ -82,12 +69,6 @@ class SkewNormal(Family):
             "sigma": np.sqrt(variance * (1 + shift**2)),
             "alpha": delta / np.sqrt(1 - delta**2),
         }
-
-    def floors(self, resolutions: Array) -> dict[str, Any]:
-        return {"sigma": NARROWEST * resolutions[0]}
-
-    def widths(self, **params: Array) -> Array:
-        return params["sigma"]
 
     def moments(self, **params: Array) -> tuple[Any, Any, Any, Any]:
         return stats.skewnorm(params["alpha"], params["mu"], params["sigma"]).stats("mvsk")

@@ -9,30 +9,14 @@ from pytensor.tensor import TensorVariable
 from scipy import stats
 
 from pymc_mixtures.families import normal
-from pymc_mixtures.families.base import (
-    NARROWEST,
-    Family,
-    Kernels,
-    Link,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import Kernels, Link, Parameter, Priors
 from pymc_mixtures.families.linear_kernels import residuals_of
-from pymc_mixtures.families.scales import Extent
 from pymc_mixtures.kernels import vectorised
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-    inlined,
-    scratch,
-)
+from pymc_mixtures.kernels.interfaces import log_density_kernel
+from pymc_mixtures.kernels.jit import Array, inlined, scratch
 from pymc_mixtures.kernels.special import log_rising
 from pymc_mixtures.priors import GivenPrior
-from pymc_mixtures.supports import (
-    POSITIVE,
-)
+from pymc_mixtures.supports import POSITIVE
 
 NU = Parameter("nu", POSITIVE, ceiling=1e5)
 FIRST_NU = 8.0
@@ -67,7 +51,7 @@ def nu_prior() -> GivenPrior:
 
 
 @dataclass(frozen=True)
-class StudentT(Family):
+class StudentT(normal.LocationScale):
     """Heavy-tailed components with location ``mu``, scale ``sigma`` and ``nu`` degrees of freedom.
 
     ``mu`` and ``sigma`` have the Normal's default priors, and nu ~ Gamma(2, 0.1).
@@ -82,7 +66,6 @@ class StudentT(Family):
 
     name = "student_t"
     parameters = (normal.MU, normal.SIGMA, NU)
-    location = "mu"
     kernels = Kernels(log_density, work=1.8)
     link = Link("mu", "identity", normal.prepared_response, regression_log_density, 2.0)
 
@@ -90,16 +73,10 @@ class StudentT(Family):
         return pm.StudentT.dist(**params)
 
     def default_priors(self, values: Array) -> Priors:
-        return {**normal.richardson_green(Extent.of_column(values)), "nu": nu_prior()}
+        return {**super().default_priors(values), "nu": nu_prior()}
 
     def guess(self, values: Array, shares: Array) -> dict[str, Any]:
-        return normal.Normal().guess(values, shares) | {"nu": FIRST_NU}
-
-    def floors(self, resolutions: Array) -> dict[str, Any]:
-        return {"sigma": NARROWEST * resolutions[0]}
-
-    def widths(self, **params: Array) -> Array:
-        return params["sigma"]
+        return super().guess(values, shares) | {"nu": FIRST_NU}
 
     def mean(self, **params: Any) -> Any:
         return params["mu"]

@@ -8,26 +8,14 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from pymc_mixtures.families.base import (
-    Family,
-    Kernels,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import Family, Kernels, Parameter, Priors
 from pymc_mixtures.families.scales import Extent, weighted_mean
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-)
+from pymc_mixtures.kernels.interfaces import log_density_kernel
+from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.kernels.special import log_scaled_bessel_i0
 from pymc_mixtures.kernels.vectorised import LOG_2PI
 from pymc_mixtures.priors import GivenPrior, LearnedScale
-from pymc_mixtures.supports import (
-    CIRCLE,
-    POSITIVE,
-)
+from pymc_mixtures.supports import CIRCLE, POSITIVE
 
 
 @log_density_kernel

@@ -9,24 +9,13 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy import stats
 
-from pymc_mixtures.families.base import (
-    Family,
-    Kernels,
-    Parameter,
-    Priors,
-)
+from pymc_mixtures.families.base import Family, Kernels, Parameter, Priors
 from pymc_mixtures.families.scales import Extent, weighted_moments
 from pymc_mixtures.kernels import vectorised
-from pymc_mixtures.kernels.interfaces import (
-    log_density_kernel,
-)
-from pymc_mixtures.kernels.jit import (
-    Array,
-)
+from pymc_mixtures.kernels.interfaces import log_density_kernel
+from pymc_mixtures.kernels.jit import Array
 from pymc_mixtures.priors import GivenPrior, LearnedScale
-from pymc_mixtures.supports import (
-    POSITIVE,
-)
+from pymc_mixtures.supports import POSITIVE
 
 _SD_OF_LOG = np.pi / np.sqrt(6)  # of log y, times alpha
 

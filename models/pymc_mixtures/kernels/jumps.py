@@ -14,14 +14,7 @@ import numpy as np
 
 from pymc_mixtures.kernels.jit import Array, copy_into, entry, fill, helper, inlined
 from pymc_mixtures.kernels.likelihood import log_likelihood
-from pymc_mixtures.kernels.sites import (
-    Labels,
-    Target,
-    Workspace,
-    constrain,
-    log_prior,
-    unconstrain,
-)
+from pymc_mixtures.kernels.sites import Labels, Target, Workspace, constrain, log_prior, unconstrain
 
 
 class Pivot(NamedTuple):

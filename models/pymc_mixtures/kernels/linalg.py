@@ -2,7 +2,9 @@
 
 import math
 
-from pymc_mixtures.kernels.jit import Array, entry, fill, helper
+import numpy as np
+
+from pymc_mixtures.kernels.jit import Array, assign, entry, fill, helper
 
 
 @helper
@@ -41,6 +43,24 @@ def solve_upper(lower: Array, vector: Array) -> None:
         vector[a] /= lower[a, a]
         for b in range(a):
             vector[b] -= lower[a, b] * vector[a]
+
+
+@helper
+def shift_by_gaussian(
+    params: Array, first: int, precision: Array, pull: Array, rng: np.random.Generator | None
+) -> None:
+    """Move a parameter by a draw from N(precision^-1 pull, precision^-1), or by its mean.
+
+    The parameter starts at column ``first``. ``precision`` and ``pull`` are used up.
+    """
+    cholesky(precision, None)
+    solve_lower(precision, pull)
+    if rng is not None:
+        for a in range(pull.size):
+            pull[a] += rng.standard_normal()
+    solve_upper(precision, pull)
+    for a in range(pull.size):
+        assign(params, first + a, params[0, first + a] + pull[a])
 
 
 @helper

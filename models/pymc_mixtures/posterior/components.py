@@ -85,8 +85,7 @@ def _binding(spec: Spec, parameters: dict[str, Array]) -> Iterator[Problem]:
 
 def _collapsed(layout: Layout, values: Array, parameters: dict[str, Array]) -> Iterator[Problem]:
     for part in layout.parts:
-        own = {n: v.by_component(parameters[v.name]) for n, v in layout.variables_of(part).items()}
-        if (widths := part.family.widths(**own)) is None:
+        if (widths := part.family.widths(**layout.parameters_of(part, parameters))) is None:
             continue
         widths = np.median(widths, axis=0).reshape(len(part.components), -1)
         cells = part.usable(values)[:, : widths.shape[1]]

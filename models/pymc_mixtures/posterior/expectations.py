@@ -28,10 +28,7 @@ def component_means(layout: Layout, parameters: dict[str, Array], values: Array)
     _needs_one_number(layout)
     means = np.empty((len(parameters[WEIGHTS]), len(values), layout.k))
     for part in layout.parts:
-        own = {
-            n: v.by_component(parameters[v.name])[:, None]
-            for n, v in layout.variables_of(part).items()
-        }
+        own = {name: x[:, None] for name, x in layout.parameters_of(part, parameters).items()}
         given = part.family.given(values[:, None, list(part.columns)])
         means[..., list(part.components)] = part.family.mean(**own, **given)
     return means

@@ -107,7 +107,7 @@ def loo(layout: Layout, values: Array, states: Array, relative_ess: float) -> EL
     )[:, position]
     # Leaving out one of a counted row's repeats has the same effect as leaving out any other.
     units = Units(layout, values)
-    counts = np.ones(units.n, int) if units.counts is None else units.counts.astype(int)
+    counts = units.repeats.astype(int)
     pareto_k[counts == 0] = 0.0
     good_k = min(1 - 1 / np.log10(len(states)), 0.7)
     coords = {indicator_dims(layout)[0]: np.arange(units.n)}

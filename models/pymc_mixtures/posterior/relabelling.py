@@ -31,7 +31,7 @@ def telling_rows(layout: Layout, values: Array, pivot: Array) -> Likelihood:
         return Likelihood(layout, values, units.counts)
     clusters = Likelihood(layout, values).memberships(pivot[None])[0].argmax(axis=0)
     quota, weights = max(_ROWS // layout.k, _LEAST_ROWS_PER_COMPONENT), np.zeros(units.n)
-    counts = np.ones(units.n) if units.counts is None else units.counts
+    counts = units.repeats
     for cluster in np.unique(clusters[counts > 0]):
         members = np.flatnonzero(clusters == cluster)
         members = members[np.argsort(values[units.firsts[members], 0])]
@@ -66,9 +66,7 @@ def location_order(layout: Layout, parameters: dict[str, Array], classes: Array)
         if part.family.location is not None:
             meant = layout.names[part.family.location]
             candidates.insert(0, next(x for x in meant if x[0] in own.values()))
-        options = [
-            part.family.position(**{n: v.by_component(parameters[v.name]) for n, v in own.items()})
-        ]
+        options = [part.family.position(**layout.parameters_of(part, parameters))]
         options += [
             np.sign(power) * v.support.comparable(parameters[v.name][None])[0]
             for v, power in candidates

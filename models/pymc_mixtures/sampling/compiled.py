@@ -24,7 +24,7 @@ _SWEEP_WORK, _SLICE_WORK = 1.2, 3.0  # in jumps; the latter for each of a compon
 _WORK_PER_ROUND = 6e6
 _MOST_WORK = 10e9
 _ECONOMY = 0.025
-_THINNING_ALWAYS_ALLOWED = 8
+THINNING_ALWAYS_ALLOWED = 8
 
 _ROUND_DRAWS = 100
 _MOST_ROUND_DRAWS = 300
@@ -211,7 +211,7 @@ class CompiledSampler:
         return work / (per_move * draws * len(self.chains))
 
     def _thin(self, thinning: float, draws: int) -> None:
-        most = max(_THINNING_ALWAYS_ALLOWED, self._affordable(self._most_work, max(draws, 1000)))
+        most = max(THINNING_ALWAYS_ALLOWED, self._affordable(self._most_work, max(draws, 1000)))
         self._schedule(thinning=max(1, round(min(thinning, most))))
 
     def _best_thinning(self, memory: float, draws: int) -> float:

@@ -13,7 +13,7 @@ from pymc_mixtures.kernels.telescope import Tally, Telescope, run_telescope
 from pymc_mixtures.layout import WEIGHTS
 from pymc_mixtures.parallel import Workers
 from pymc_mixtures.sampling.chain import Chain
-from pymc_mixtures.sampling.compiled import sweep_work
+from pymc_mixtures.sampling.compiled import THINNING_ALWAYS_ALLOWED, sweep_work
 from pymc_mixtures.sampling.em import Effort, find_maxima
 from pymc_mixtures.sampling.progress import Progress
 from pymc_mixtures.sampling.target import Posterior
@@ -27,7 +27,6 @@ _SURPLUS_AT_START = (0, 1, 0, 2)
 _USABLE_ERROR = 0.015
 _FIRST_WORK, _WORK_FOR_PRECISION, _MOST_WORK = 1e8, 7e9, 30e9
 _WORK_PER_NUMBER = 100  # of drawing a parameter
-_THINNING_ALWAYS_ALLOWED = 8
 
 
 class KRun(NamedTuple):
@@ -178,11 +177,8 @@ class TelescopingSampler:
         """Run ever longer rounds, each the warm-up of the next, until one is precise enough."""
 
         def affordable(work: float, k: float) -> float:
-            layout = self.posterior.layout
-            one_sweep = (
-                sweep_work(self.posterior, k / layout.k)
-                + _WORK_PER_NUMBER * layout.size * k / layout.k
-            )
+            share, numbers = k / self.posterior.layout.k, self.posterior.layout.size
+            one_sweep = sweep_work(self.posterior, share) + _WORK_PER_NUMBER * numbers * share
             return work / (one_sweep * draws * len(self.chains))
 
         thinning = first = max(1, round(affordable(min(effort, 1) * _FIRST_WORK, max(self.sizes))))
@@ -190,7 +186,7 @@ class TelescopingSampler:
         while True:
             mean_k = float(run.k.mean(axis=(0, 1)) @ np.arange(run.k.shape[-1]))
             limit = _MOST_WORK if run.worst_error > _USABLE_ERROR else _WORK_FOR_PRECISION
-            most = effort * max(_THINNING_ALWAYS_ALLOWED, affordable(limit, mean_k))
+            most = effort * max(THINNING_ALWAYS_ALLOWED, affordable(limit, mean_k))
             done = run.worst_error <= precision or 2 * thinning > most
             if done and thinning > first:
                 return run

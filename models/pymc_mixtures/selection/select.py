@@ -126,8 +126,7 @@ class _Candidate(NamedTuple):
 
 
 def _counts(fit: MixtureFit) -> Array:
-    units = Units(fit.mixture.layout, fit.mixture.observations.values)
-    return np.ones(units.n) if units.counts is None else units.counts
+    return Units(fit.mixture.layout, fit.mixture.observations.values).repeats
 
 
 def _measured(fit: MixtureFit, rng: np.random.Generator) -> _Candidate:
