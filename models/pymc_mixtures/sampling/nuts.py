@@ -188,14 +188,19 @@ class NutsRun:
         PyMC assigns its own exact steps to whatever is left.
         """
         model, steps = self.model, []
+        start = self._start_function(0)(int(self.rng.integers(2**30)))
         if continuous := model.continuous_value_vars:
-            start = self._start_function(0)(int(self.rng.integers(2**30)))
             mean = np.concatenate([start[value.name].ravel() for value in continuous])
             variance = np.concatenate([self._variance(v, start[v.name]) for v in continuous])
             potential = _UnclippedPotential(mean.size, mean, variance, initial_weight=10)
             steps.append(pm.NUTS(continuous, potential=potential, model=model, **step_options))
         if rows_are_independent(model):
             steps.append(IndicatorStep([model["z"]], model=model, units=units))
+        for step in steps:  # Numba compiles at the first call, which each process would repeat
+            step.setup_chain(self.rng.spawn(1)[0], self.tune, self.draws)
+            untouched = step.sampling_state
+            step.step(start)
+            step.sampling_state = untouched
         return steps
 
     def _variance(self, value_variable: Any, start: Array) -> Array:
