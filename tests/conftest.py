@@ -1,3 +1,5 @@
+import os
+
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
@@ -6,6 +8,8 @@ import pymc_mixtures as pmm
 from tests.support import sample, two_groups
 
 matplotlib.use("agg")
+# Without cached bytecode, every process that a test starts would take 8 s to import PyMC.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ import pytest
 import pymc_mixtures as pmm
 from pymc_mixtures_command import main
 from tests.families.table import CASES
-from tests.support import draws, galaxies, sample
+from tests.support import draws, galaxies, quick_for, sample
 
 DATA = Path(__file__).parents[1] / "data"
 GALAXIES, FAITHFUL = str(DATA / "galaxies.csv"), str(DATA / "faithful.csv")
@@ -112,7 +112,7 @@ def test_families_are_chosen_on_the_command_line(capsys, arguments, described):
     )
 
 
-@pytest.mark.parametrize("name", [n for n, c in CASES.items() if c.family == n])
+@quick_for([n for n, c in CASES.items() if c.family == n], ["gamma", "von_mises", "mvnormal"])
 def test_every_named_family_runs_from_a_file(name):
     pd.DataFrame(CASES[name].simulate(200)[0]).add_prefix("x").to_csv("data.csv", index=False)
     assert main(["fit", "data.csv", "-k", "2", "--family", name, "--ordered", "--out", "out"]) == 0

@@ -85,7 +85,7 @@ def test_the_kernel_equals_pymcs_logp_also_in_far_tails(name):
 
 
 @every_case
-@pytest.mark.parametrize("ordered", [False, True, "w"])
+@pytest.mark.parametrize("ordered", [False, True, pytest.param("w", marks=pytest.mark.slow)])
 def test_the_engines_posterior_density_equals_pymcs(name, ordered):
     case = CASES[name]
     fit = sample(case.model(case.simulate(60)[0], ordered=ordered), 3, tune=5, chains=1)
@@ -139,7 +139,7 @@ def test_em_never_lowers_the_likelihood(name):
         assert np.diff(heights).min() > -1e-8
 
 
-@every_case
+@some_cases
 def test_maximum_likelihood_beats_the_truth_by_what_theory_allows(name):
     case, (y, fit) = CASES[name], fitted(name)
     estimate = pmm.fit_em(fit.model, random_seed=0)

@@ -103,7 +103,9 @@ def exact_coclustering():
     return weights @ (allocations[:, 1:] == allocations[:, :1])
 
 
-@pytest.mark.parametrize("engine", ["compiled", "gibbs", "nuts"])
+@pytest.mark.parametrize(
+    "engine", ["compiled", "gibbs", pytest.param("nuts", marks=pytest.mark.slow)]
+)
 def test_the_indicators_match_exact_enumeration(engine):
     priors = {"mu": pm.Normal.dist(0, 2), "variance": pm.InverseGamma.dist(3, 2)}
     fit = sample(pmm.latent_mixture(Y, 2, priors=priors), 2000, engine=engine)

@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import optimize, special, stats
+from scipy.differentiate import hessian
 
 import pymc_mixtures as pmm
 from tests.support import assert_mean, assert_same_mean, draws, groups, kinds, sample, two_groups
@@ -112,7 +113,9 @@ def test_jumps_weigh_unequal_rival_modes_as_importance_sampling_does():
     log_weights = []
     for start in ([0.7, -5, 10, 1.6, 0], [-0.7, -10, 5, 0, 1.6]):
         mode = optimize.minimize(lambda x: -log_posterior(x), start)
-        proposal = stats.multivariate_t(mode.x, 1.5 * mode.hess_inv, df=6, seed=0)
+        # The optimiser's own estimate of the curvature varies from one processor to another.
+        curvature = -hessian(lambda x: log_posterior(np.moveaxis(x, 0, -1)), mode.x).ddf
+        proposal = stats.multivariate_t(mode.x, 1.5 * np.linalg.inv(curvature), df=6, seed=0)
         points = proposal.rvs(20_000)
         log_weights.append(log_posterior(points) - proposal.logpdf(points))
     weights = np.exp(log_weights - np.max(log_weights))
@@ -121,6 +124,7 @@ def test_jumps_weigh_unequal_rival_modes_as_importance_sampling_does():
 
     fit = sample(pmm.marginal_mixture(y, 2, priors=priors))
     assert 0.6 < share < 0.97
+    assert error < 0.005
     assert_mean(draws(fit, "mu").sum(axis=-1) > 0, share, error)
 
 

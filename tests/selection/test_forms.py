@@ -8,7 +8,8 @@ from pymc_mixtures.selection.forms import agreement
 from tests.support import groups
 
 
-@pytest.mark.parametrize("ordered", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("ordered", [False, True])
 def test_all_four_fits_are_tabulated_and_agree(ordered):
     y = groups((-3, 1, 30), (3, 1, 40))
     comparison = pmm.compare_forms(y, 2, ordered=ordered, random_seed=0, progressbar=False)

@@ -67,7 +67,7 @@ def test_the_latent_form_is_the_marginal_times_the_indicators_conditional(name):
         assert complete == pytest.approx(observed + conditional, rel=1e-8)
 
 
-@every_case
+@some_cases
 def test_the_posterior_converges_and_covers_the_truth(name):
     case, (_, fit) = CASES[name], fitted(name)
     assert not fit.diagnostics.problems

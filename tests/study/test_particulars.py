@@ -147,6 +147,7 @@ def test_priors_may_name_single_terms():
     assert np.abs(draws(fit, "w_coef")).max() < 1e-3
 
 
+@pytest.mark.slow
 def test_zero_inflated_regression_and_covariates_for_several_columns():
     data = pmm.load_dataset("biochemists")
     inflated = sample(
