@@ -9,7 +9,7 @@ from pymc_mixtures.layout import Layout
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ALWAYS_THERE = 2e8
 # Copies that are alive at the peak, as measured.
-_OF_DRAWS, _OF_DATA, _OF_STARTS = 8, 8, 4 * 24
+_OF_DRAWS, _OF_DATA, _OF_STARTS = 10, 8, 4 * 24
 
 
 def available_bytes() -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import pymc_mixtures as pmm
 from pymc_mixtures.families import Binomial, Multinomial
@@ -34,7 +35,11 @@ def test_a_narrow_group_beside_a_wide_one_keeps_its_width(name):
     fit = sample(pmm.marginal_mixture(np.r_[narrow, wide], 2, name))
     y, z = fit.simulate(40_000, random_seed=0, return_z=True)
     spreads = [np.subtract(*np.quantile(y[z == j], [0.84, 0.16])) / 2 for j in range(2)]
-    np.testing.assert_allclose(spreads, [1e-4, 0.08], rtol=0.2)
+    expected = [1e-4, 0.08]
+    if name == "weibull":  # which is skewed, so that its best fit to Normal values is wider
+        best = stats.weibull_min(*stats.weibull_min.fit(narrow, 1000, floc=0, scale=0.1))
+        expected[0] = np.subtract(*best.ppf([0.84, 0.16])) / 2
+    np.testing.assert_allclose(spreads, expected, rtol=0.2)
 
 
 @both_forms

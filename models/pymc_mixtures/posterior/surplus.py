@@ -5,6 +5,7 @@ parameters alone finds it. Those only pick the suspects. A suspect is surplus if
 without it fits the data as well as the posterior does.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -37,6 +38,12 @@ class Surplus(NamedTuple):
     twin: int | None
 
 
+class _Reduced(NamedTuple):
+    kept: list[int]
+    weights: Array
+    dropped: list[Surplus]
+
+
 def _distances(layout: Layout, parameters: dict[str, Array]) -> Array:
     """Return ``[K, K]``: the largest standardised difference between two components."""
     distances = np.full((layout.k, layout.k), np.inf)
@@ -51,7 +58,8 @@ def _distances(layout: Layout, parameters: dict[str, Array]) -> Array:
             values = variable.support.comparable(parameters[name][None])[0]
             one, other = (np.searchsorted(variable.components, x[own]) for x in (first, second))
             gaps = (values[:, one] - values[:, other]).reshape(len(values), len(one), -1)
-            scores = np.abs(gaps.mean(axis=0)) / (gaps.std(axis=0) + 1e-300)
+            with np.errstate(over="ignore"):  # a gap can be so large that rounding fixes it
+                scores = np.abs(gaps.mean(axis=0)) / (gaps.std(axis=0) + 1e-300)
             largest[own] = np.maximum(largest[own], scores.max(axis=1))
     distances[first, second] = distances[second, first] = largest
     return distances
@@ -81,22 +89,33 @@ def find_surplus(spec: Spec, parameters: dict[str, Array]) -> list[Surplus]:
         return []
     heights = Likelihood(layout, rows.values, units.counts).totals(layout.pack(parameters))
     draw = {name: x[heights.argmax()][None].copy() for name, x in parameters.items()}
-    kept, found = list(range(layout.k)), list[Surplus]()
-    for position, j in enumerate(suspects):
-        if not (others := [i for i in kept if i != j]):
-            break
-        nearest = others[distances[j, others].argmin()]
-        if not light[j] and distances[j, nearest] >= _DISTINCT:
-            continue
-        subset, merged = Subset(layout, others), draw[WEIGHTS] + 1e-12
-        twin = nearest if np.isfinite(distances[j, nearest]) else None
-        if twin is not None:
-            merged[0, twin] += merged[0, j]
+
+    def without(base: _Reduced, j: int) -> Iterator[_Reduced]:
+        """Yield the mixture in which j's twin has taken its weight, if j is still suspect."""
+        others = [i for i in base.kept if i != j]
+        if others and (light[j] or distances[j, others].min() < _DISTINCT):
+            nearest, merged = others[distances[j, others].argmin()], base.weights + 1e-12
+            twin = nearest if np.isfinite(distances[j, nearest]) else None
+            if twin is not None:
+                merged[0, twin] += merged[0, j]
+            yield _Reduced(others, merged, [*base.dropped, Surplus(int(j), twin)])
+
+    def fits_as_well(trial: _Reduced, later: list[int]) -> bool:
         # A maximum exceeds the posterior's mean by half the parameters that have rows to fit.
-        idle = [i for i in suspects[position + 1 :] if light[i]]
-        working = Subset(layout, [i for i in others if i not in idle] or others[:1])
-        expected = heights.mean() + working.layout.n_parameters / 2
-        if _highest_without(subset, spec, draw | {WEIGHTS: merged}) > expected - _CHANCE_GAIN:
-            kept, draw[WEIGHTS] = others, merged
-            found.append(Surplus(int(j), twin))
-    return found
+        busy = [i for i in trial.kept if not (i in later and light[i])] or trial.kept[:1]
+        expected = heights.mean() + Subset(layout, busy).layout.n_parameters / 2
+        reached = _highest_without(
+            Subset(layout, trial.kept), spec, draw | {WEIGHTS: trial.weights}
+        )
+        return bool(reached > expected - _CHANCE_GAIN)
+
+    # Copies that remain add parameters but no height, and so can hide that another is surplus.
+    # A suspect that had to stay is therefore tried again, dropped together with the next.
+    accepted = boldest = _Reduced(list(range(layout.k)), draw[WEIGHTS], [])
+    for position, j in enumerate(suspects, start=1):
+        trials = [*without(boldest, j), *(() if boldest is accepted else without(accepted, j))]
+        if passed := next((x for x in trials if fits_as_well(x, suspects[position:])), None):
+            accepted = boldest = passed
+        elif trials:
+            boldest = trials[0]
+    return accepted.dropped
