@@ -149,6 +149,19 @@ def test_ctrl_c_ends_a_run_that_would_take_many_minutes(factory, engine):
             process.kill()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("factory", ["marginal_mixture", "latent_mixture"])
+def test_a_seed_fixes_nuts_whether_or_not_its_code_was_cached(factory, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTENSOR_FLAGS", f"base_compiledir={tmp_path}")
+    code = f"""
+import pymc_mixtures as pmm
+model = pmm.{factory}(pmm.load_dataset("faithful")["waiting"], 2)
+print(pmm.sample(model, 20, tune=50, engine="nuts", random_seed=0).parameters()["mu"].tolist())
+"""
+    fresh, cached = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(2))
+    assert fresh == cached
+
+
 def test_initial_values_set_on_the_model_are_used():
     model = pmm.marginal_mixture(two_groups(), 2)
     model.set_initval(model["mu"], [3, -3])

@@ -1,10 +1,12 @@
 """Building and running small PyTensor graphs without waiting."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import pymc as pm
+import pytensor
 import xarray as xr
 from pytensor.compile.mode import Mode
 
@@ -12,6 +14,13 @@ from pytensor.compile.mode import Mode
 INTERPRETED = Mode(linker="py", optimizer="fast_compile")
 # Held while building or compiling a model, since PyTensor's settings are global.
 GRAPH_LOCK = threading.RLock()
+
+
+@contextmanager
+def reproducible_code() -> Iterator[None]:
+    """Compile without fast math, under which fresh and cached code round differently."""
+    with GRAPH_LOCK, pytensor.config.change_flags(numba__fastmath=False):
+        yield
 
 
 def columns_at(values: Any, positions: Sequence[int]) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 
 from pymc_mixtures.provenance import contents_of, same_contents
-from pymc_mixtures.symbolic import GRAPH_LOCK
+from pymc_mixtures.symbolic import reproducible_code
 
 _compiled: WeakKeyDictionary[pm.Model, tuple[list[Any], Any]] = WeakKeyDictionary()
 
@@ -30,7 +30,7 @@ def compiled_for(model: pm.Model) -> Any:
     """Compile a model, unless that was done for the same variables and sizes."""
     import nutpie  # slow to import, and no other engine needs it
 
-    with GRAPH_LOCK:
+    with reproducible_code():
         contents, compiled = _compiled.get(model, ([], None))
         if same_contents(model, contents) and (current := _with_current_data(compiled)):
             return current

@@ -20,7 +20,7 @@ from pymc_mixtures.sampling.indicator_step import IndicatorStep, rows_are_indepe
 from pymc_mixtures.sampling.nutpie_cache import compiled_for
 from pymc_mixtures.sampling.nuts_starts import Starts
 from pymc_mixtures.sampling.progress import Progress
-from pymc_mixtures.symbolic import INTERPRETED
+from pymc_mixtures.symbolic import INTERPRETED, reproducible_code
 from pymc_mixtures.units import Units
 
 _TUNE, _SHORT_TUNE = 1000, 300
@@ -98,13 +98,14 @@ class NutsRun:
         step_options |= {name: options.pop(name) for name in _STEP_OPTIONS if name in options}
         self.progress.begin("compiling the model")
         if self.model.discrete_value_vars or options not in ({}, {"nuts_sampler": "nutpie"}):
-            if units is not None and "step" not in options:
-                options["step"] = self._steps_with_indicators(step_options, units)
-            elif self.model.continuous_value_vars and "step" not in options:
-                options["nuts"] = step_options
             if units is not None and not keep_z:
                 options["var_names"] = [v.name for v in self.model.unobserved_RVs if v.name != "z"]
-            tree = self._run_pymc(options)
+            with reproducible_code():
+                if units is not None and "step" not in options:
+                    options["step"] = self._steps_with_indicators(step_options, units)
+                elif self.model.continuous_value_vars and "step" not in options:
+                    options["nuts"] = step_options
+                tree = self._run_pymc(options)
         else:
             tree = self._run_nutpie(step_options)
         return self._as_draws(tree)
@@ -139,7 +140,8 @@ class NutsRun:
             step_options = _PRECONDITIONING | step_options
         chains = len(self.starts.points)
         starts = [self._attempts(*each) for each in enumerate(self.rng.spawn(chains))]
-        firsts = [next(attempts) for attempts in starts]  # PyTensor must compile in this thread
+        with reproducible_code():  # PyTensor must compile in this thread
+            firsts = [next(attempts) for attempts in starts]
         starts = [
             itertools.chain([first], rest) for first, rest in zip(firsts, starts, strict=True)
         ]
