@@ -88,7 +88,7 @@ def find_surplus(spec: Spec, parameters: dict[str, Array]) -> list[Surplus]:
     if not suspects or layout.k == 1:
         return []
     heights = Likelihood(layout, rows.values, units.counts).totals(layout.pack(parameters))
-    draw = {name: x[heights.argmax()][None].copy() for name, x in parameters.items()}
+    draw = {name: x[heights.argmax()][None] for name, x in parameters.items()}
 
     def without(base: _Reduced, j: int) -> Iterator[_Reduced]:
         """Yield the mixture in which j's twin has taken its weight, if j is still suspect."""
